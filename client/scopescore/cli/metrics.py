@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+import scopescore
 from scopescore.cli import options
 from scopescore.cli.terminal import complain, show, show_json, show_rows
 from scopescore.declarations import sections
@@ -30,7 +31,7 @@ def metrics(
             show(group.capitalize(), bold=True)
             show_rows((key, entry["summary"]) for key, entry in catalog[group].items())
     # In this process they were named as they failed.
-    if hasattr(backend, "history"):
+    if backend is not scopescore:
         for plugin, cause in catalog["broken_plugins"].items():
             complain("warning", f"plugin {plugin} failed to load: {cause}")
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
+import scopescore
 from scopescore.errors import InputError
 
 Command = Callable[..., None]
@@ -82,8 +83,6 @@ def grouped_assignments(texts: list[str] | None) -> dict[str, dict[str, Any]]:
 @contextmanager
 def backend(server: Server = None, token: Token = None, ca: Ca = None) -> Iterator[Any]:
     """What has `score`, `live`, `simulate` and `metrics`: a client of the server, or the library itself."""
-    import scopescore
-
     if server:
         with scopescore.connect(server, token=token, ca=ca) as remote:
             yield remote
@@ -114,7 +113,7 @@ def given(provider: Callable[..., AbstractContextManager[Any]]) -> Callable[[Com
 def on_server(backend: Any, **options: Any) -> dict[str, Any]:
     """Those of the options that were given. Only a server knows them."""
     used = {name: value for name, value in options.items() if value}
-    if used and not hasattr(backend, "history"):
+    if used and backend is scopescore:
         raise InputError(
             "SERVER_NEEDED", "--tag, --request-id and --detach need a server; name one with --server"
         )

@@ -43,6 +43,11 @@ class Source:
     events: tuple[dict[str, Any], ...] = ()
     """What the reader logged. Every result of this input repeats it."""
 
+    @property
+    def shifted_by_caller(self) -> bool:
+        """Whether the caller gave a `frame_shift`, even of 0. That replaces every convention on frames."""
+        return "frame_shift" in self.settings
+
     def frames_to(self, other: "Source") -> int:
         """What to add to these frame numbers to count as `other` does; 0 unless both formats say."""
         if self.first_frame is None or other.first_frame is None:

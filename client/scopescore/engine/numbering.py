@@ -17,7 +17,7 @@ from scopescore.events import log
 def pair_frames(truth: Input, result: Input) -> tuple[Input, Input]:
     """Both inputs numbered as the truth is. A caller's `frame_shift` replaces this step."""
     wanted, found = truth.source, result.source
-    if "frame_shift" in wanted.settings or "frame_shift" in found.settings:
+    if wanted.shifted_by_caller or found.shifted_by_caller:
         return truth, result
     if not any(source.stack or source.frame_names for source in (wanted, found)):
         return truth, _by_first_frames(truth, result)

@@ -86,7 +86,7 @@ class Clock:
 
     def _like(self, truth: Input | None, result: Input) -> Input:
         """A result with numbers of its own, counted as `truth` counts."""
-        if truth is None or any("frame_shift" in side.source.settings for side in (truth, result)):
+        if truth is None or truth.source.shifted_by_caller or result.source.shifted_by_caller:
             return result
         if (written_as := result.source.format) not in self._shifts:
             self._shifts[written_as] = _shift(truth, result)
@@ -97,7 +97,7 @@ class Clock:
             return False
         sources = self._truth.source, result.source
         return any(source.stack and source.frame_names for source in sources) and not any(
-            "frame_shift" in source.settings for source in sources
+            source.shifted_by_caller for source in sources
         )
 
     def _namesake(self, result: Input) -> int:
