@@ -1,5 +1,6 @@
 """Side-by-side timing, shared by the benchmarks. Run each as `python -m benchmarks.NAME`."""
 
+import compileall
 import time
 from pathlib import Path
 
@@ -19,6 +20,12 @@ def fastest(calls, seconds=2.0, least=3):
             best[name] = min(best[name], time.perf_counter() - start)
         rounds += 1
     return {name: (best[name], outcomes[name]) for name in calls}
+
+
+def compile_sources():
+    """As installing does, and did for the peers. A checkout may have no bytecode."""
+    for folder in ("client/scopescore", "plugins", "server"):
+        compileall.compile_dir(Path(__file__).parents[1] / folder, quiet=1)
 
 
 def duration(seconds):

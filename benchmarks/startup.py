@@ -4,7 +4,7 @@ import subprocess
 import sys
 from functools import partial
 
-from benchmarks.harness import duration, fastest, heading, row, verdict
+from benchmarks.harness import compile_sources, duration, fastest, heading, row, verdict
 from benchmarks.rmsmd import SCRIPT
 from tests.servers import COMMAND, ROOT, running_server
 
@@ -28,6 +28,7 @@ def race(name, arguments, peer, script, most):
 
 
 if __name__ == "__main__":
+    compile_sources()
     heading("Whole process", "scopescore", "Beside", "Times as long", "Target")
     race("`--help`", ["--help"], "importing NumPy", "import numpy", 5)
     race("`metrics`", ["metrics"], "importing NumPy", "import numpy", 5)

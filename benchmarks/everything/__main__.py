@@ -13,7 +13,7 @@ import numpy as np
 import scopescore
 from benchmarks.everything.jobs import CASES, Reading, Scoring, size_in_bytes
 from benchmarks.everything.measuring import measure, measure_command
-from benchmarks.harness import duration, heading, row
+from benchmarks.harness import compile_sources, duration, heading, row
 from benchmarks.live import servers
 from scopescore import Points, work
 from scopescore.readers.tables.catalogue import BY_HEADER
@@ -133,6 +133,7 @@ def main(wanted):
     if unknown := wanted - {*GROUPS, *(case.feature for case in CASES)}:
         sys.exit(f"no such feature or group: {', '.join(sorted(unknown))}")
     logging.disable()
+    compile_sources()
     with servers(secure=False) as ends:
         bench = Bench(*ends)
         floors = {"command": duration(bench.least_command), "call": duration(bench.least_call())}

@@ -1,5 +1,6 @@
 """The `scopescore` program: its commands, and how errors become exit statuses."""
 
+import atexit
 import gc
 import sys
 from importlib.metadata import entry_points, version
@@ -21,6 +22,8 @@ from scopescore.errors import ScopescoreError
 def main() -> None:
     # Imports make many objects and little garbage, and collecting at the usual pace slows them by a fifth.
     gc.set_threshold(100_000)
+    # Taking all those objects apart at the end would cost as much as importing NumPy did.
+    atexit.register(gc.freeze)
     # Some consoles cannot show every character of a file's name.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

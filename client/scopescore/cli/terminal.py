@@ -1,6 +1,5 @@
 """What goes to the terminal: results to standard output, warnings and progress to standard error."""
 
-import json
 import logging
 import re
 import sys
@@ -36,7 +35,10 @@ def show(text: str = "", *, bold: bool = False) -> None:
 
 
 def show_json(data: Any) -> None:
-    print(json.dumps(data, indent=2, allow_nan=False))
+    # The standard library indents in Python, which takes longer than scoring when there are tables.
+    from pydantic_core import to_json
+
+    print(to_json(data, indent=2, ensure_ascii=True, inf_nan_mode="null").decode())
 
 
 def show_rows(rows: Iterable[Sequence[str]], indent: int = 2) -> None:
