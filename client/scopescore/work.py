@@ -124,20 +124,25 @@ def ahead(task: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Ou
         quick_in_a_row = quick_in_a_row + 1 if time.perf_counter() - start < _HANDOVER_SECONDS else 0
         return outcome
 
-    started: deque[Future[Outcome]] = deque()
+    def oldest() -> Outcome:
+        # Doing a task that no thread has begun is quicker than waiting for one to wake.
+        future, item = started.popleft()
+        return timed(item) if future.cancel() else future.result()
+
+    started: deque[tuple[Future[Outcome], Item]] = deque()
     try:
         for item in items:
             here = quick_in_a_row >= 4
             if not here:
-                started.append(_start(timed, item))
+                started.append((_start(timed, item), item))
             while len(started) >= (1 if here else depth):
-                yield started.popleft().result()
+                yield oldest()
             if here:
                 yield timed(item)
         while started:
-            yield started.popleft().result()
+            yield oldest()
     finally:
-        for future in started:
+        for future, _ in started:
             future.cancel()
 
 

@@ -54,3 +54,17 @@ def test_ahead_keeps_order_and_prepares_only_the_next_few(seconds):
 def test_threads_must_be_a_count(threads):
     with pytest.raises(InputError, match="threads"), work.limit(threads):
         pass
+
+
+def test_ahead_runs_each_task_once_whichever_thread_takes_it():
+    def task(item):
+        done.append(item)
+        time.sleep(0.0005 * (item % 7 == 0))
+        return 1 / (item - 300)
+
+    done = []
+    with work.limit(2):
+        assert list(work.ahead(task, range(300))) == [1 / (item - 300) for item in range(300)]
+        assert sorted(done) == list(range(300))
+        with pytest.raises(ZeroDivisionError):
+            list(work.ahead(task, [300, 1]))
