@@ -3,16 +3,23 @@
 from collections.abc import Iterable
 
 
+def legible(text: str) -> str:
+    """`text` without the stray bytes that a file's name can hold, and that JSON and protobuf refuse."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 class ScopescoreError(Exception):
     """A failure with a stable `reason` for programs and a `message` for people."""
 
     def __init__(self, reason: str, message: str) -> None:
-        super().__init__(reason, message)
-        self.reason = reason
-        self.message = message
+        self.reason, self.message = reason, legible(message)
+        super().__init__(reason, self.message)
 
     def __str__(self) -> str:
         return self.message
+
+    def to_dict(self) -> dict[str, str]:
+        return {"reason": self.reason, "message": self.message}
 
 
 class InputError(ScopescoreError, ValueError):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from scopescore.errors import legible
+
 if TYPE_CHECKING:
     from structlog.typing import FilteringBoundLogger
 
@@ -79,11 +81,6 @@ def plain(value: Any, strict: bool = True) -> Any:
     if isinstance(value, list | tuple | range):
         return [plain(item, strict) for item in value]
     return legible(str(value))
-
-
-def legible(text: str) -> str:
-    """`text` without the stray bytes that a file's name can hold, and that JSON and protobuf refuse."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
 
 
 def _deliver(_: object, level: str, fields: MutableMapping[str, Any]) -> tuple[tuple[Any, ...], Event]:

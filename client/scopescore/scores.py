@@ -38,7 +38,7 @@ class Score(Tabular):
     def to_dict(self) -> dict[str, Any]:
         fields = {name: plain(value) for name, value in vars(self).items() if name != "error"}
         if self.error:
-            fields["error"] = {"reason": self.error.reason, "message": self.error.message}
+            fields["error"] = self.error.to_dict()
         return fields
 
 

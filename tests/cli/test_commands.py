@@ -83,3 +83,8 @@ scopescore.connect({server.address!r}).score({str(PAIR[0])!r}, {str(PAIR[1])!r})
 print([name for name in ("numba", "scipy") if name in sys.modules])
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "[]"
+
+
+def test_a_name_with_stray_bytes_leaves_the_json_whole():
+    done = run_command("compare", *PAIR, "missing\udcff.csv", "--json")
+    assert "missing?.csv" in json.loads(done.stdout)["entries"][1]["error"]["message"]

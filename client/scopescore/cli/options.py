@@ -52,6 +52,12 @@ Threads = Annotated[
 ]
 
 
+def truth_and_result(inputs: list[str]) -> tuple[str | None, str]:
+    if len(inputs) > 2:
+        raise InputError("TOO_MANY_INPUTS", f"got {len(inputs)} inputs, not one or two; put a glob in quotes")
+    return inputs[0] if len(inputs) == 2 else None, inputs[-1]
+
+
 def assignments(texts: list[str] | None) -> dict[str, Any]:
     """`--set KEY=VALUE` options by key. The last of a key counts."""
     values = {}

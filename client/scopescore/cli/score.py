@@ -43,9 +43,7 @@ def score(
     ] = False,
 ) -> None:
     """Score a result against its ground truth, or on its own."""
-    if len(inputs) > 2:
-        raise InputError("TOO_MANY_INPUTS", f"got {len(inputs)} inputs, not one or two; put a glob in quotes")
-    truth, result = [None, *inputs][-2:]
+    truth, result = options.truth_and_result(inputs)
     parameters = options.grouped_assignments(settings)
     extras = options.on_server(backend, tags=tags, request_id=request_id, detach=detach)
     prepare_report(report, images, overwrite)
