@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 
 def legible(text: str) -> str:
-    """`text` without the stray bytes that a file's name can hold, and that JSON and protobuf refuse."""
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    """`text` with escapes for the stray bytes that a file's name can hold, and JSON and protobuf refuse."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 class ScopescoreError(Exception):

@@ -77,7 +77,7 @@ def plain(value: Any, strict: bool = True) -> Any:
         simple = value.dtype.kind in "biuU" or (value.dtype.kind == "f" and np.isfinite(value).all())
         return value.tolist() if simple else plain(value.tolist(), strict)
     if isinstance(value, Mapping):
-        return {str(key): plain(item, strict) for key, item in value.items()}
+        return {legible(str(key)): plain(item, strict) for key, item in value.items()}
     if isinstance(value, list | tuple | range):
         return [plain(item, strict) for item in value]
     return legible(str(value))

@@ -86,5 +86,6 @@ print([name for name in ("numba", "scipy") if name in sys.modules])
 
 
 def test_a_name_with_stray_bytes_leaves_the_json_whole():
-    done = run_command("compare", *PAIR, "missing\udcff.csv", "--json")
-    assert "missing?.csv" in json.loads(done.stdout)["entries"][1]["error"]["message"]
+    shown = json.loads(run_command("compare", *PAIR, "a\udcfe.csv", "a\udcff.csv", "--json").stdout)
+    assert list(shown["by_data"][""]["estimates"]) == ["result", r"a\udcfe", r"a\udcff"]
+    assert r"a\udcff.csv" in shown["entries"][2]["error"]["message"]
