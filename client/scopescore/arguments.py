@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
-from scopescore import readers, work
+from scopescore import readers
 from scopescore.data import Input
 from scopescore.errors import InputError
 from scopescore.plugin.registry import SIDES, Registry
@@ -64,14 +64,11 @@ class Loader:
     def pair(
         self, truth: object, result: object, load: Callable[[object, str], Loaded]
     ) -> tuple[Loaded | None, Loaded]:
-        """Both sides through `load`; two files at the same time."""
+        """Both sides through `load`, in turn, since a large file keeps all threads busy by itself."""
         if truth is None:
             if "truth" in self._settings:
                 raise InputError("TRUTH_MISSING", "there are reader settings for the truth, but no truth")
             return None, load(result, "result")
-        if readers.is_path(truth) and readers.is_path(result):
-            known, found = work.parallel(lambda side: load(*side), [(truth, "truth"), (result, "result")])
-            return known, found
         return load(truth, "truth"), load(result, "result")
 
     def _takes(self) -> set[str]:
