@@ -165,7 +165,6 @@ def test_a_lost_server_ends_the_comparison(remote, monkeypatch):
         ({"metrics": "nope"}, "unknown metric"),
         ({"metrics": "rmsmd", "parameters": {"challenge": {"lateral": 5}}}, "not among the metrics"),
         ({"confidence": 95}, "confidence"),
-        ({"seed": -1}, "seed"),
         ({"data": ["a", "a"]}, "name of its own"),
         ({"data": ["a"]}, "put {data} in its path"),
     ],

@@ -38,7 +38,6 @@ def compare(
     ] = None,
     no_truth: Annotated[bool, typer.Option("--no-truth", help="All the inputs are results.")] = False,
     confidence: Annotated[float, typer.Option(metavar="P", help="The intervals' confidence.")] = 0.95,
-    seed: Annotated[int, typer.Option(metavar="N", help="The seed of the resampling.")] = 0,
     as_json: options.Json = False,
     tables: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Save all values as comparison.csv there.")
@@ -72,7 +71,6 @@ def compare(
             by=by,
             data=data,
             confidence=confidence,
-            seed=seed,
             remote=None if backend is scopescore else backend,
             tags=tags or (),
             threads=threads,
@@ -140,7 +138,7 @@ def _present(comparison: "Comparison") -> None:
     every = [*comparison.by_data.values(), comparison.overall]
     if any(each.interval for one in every for row in one.estimates.values() for each in row.values()):
         level = f"{100 * comparison.confidence:g}%"
-        show(f"In brackets: {level} intervals from resampled blocks of frames (seed {comparison.seed}).")
+        show(f"In brackets: {level} intervals, for other frames like these.")
     if not comparison.ranking:
         show("Metrics can disagree, so no winner is named without --by METRIC.VALUE.")
 

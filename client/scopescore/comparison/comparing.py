@@ -33,7 +33,6 @@ def compare(
     by: str | None = None,
     data: Sequence[str] | None = None,
     confidence: float = 0.95,
-    seed: int = 0,
     remote: "Remote | None" = None,
     tags: Sequence[str] = (),
     threads: int | None = None,
@@ -49,14 +48,13 @@ def compare(
         data: the names of several data sets. The truth and each result are then a path in which "{data}"
             stands for the name, or a mapping from these names to inputs.
         confidence: of the intervals.
-        seed: of the resampling. The same seed gives the same intervals.
         remote: a server to score on, from `connect`. `tags` label the runs in its history.
 
     Raises:
         InputError: the request or a truth is at fault, or no result could be scored. A result that fails
             while others do not has the error in its entry.
     """
-    judge, named = Judge(remote, registry, confidence, seed), _named(results)
+    judge, named = Judge(remote, registry, confidence), _named(results)
     given = dict(parameters or {})
     own = {name: given.pop(name) for name in named if name in given and name not in (*judge.metrics, *SIDES)}
     for name in given.keys() - {*judge.metrics, *SIDES}:
@@ -92,7 +90,6 @@ def compare(
         pooled=field(data_sets).standings(by) if len(data_sets) > 1 else None,
         declared={key: judge.declared(key) for standings in by_data.values() for key in standings.keys},
         confidence=judge.confidence,
-        seed=judge.seed,
     )
 
 

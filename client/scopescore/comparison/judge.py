@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 from scopescore import arguments, engine, local, work
@@ -28,14 +28,11 @@ class Judge:
         remote: "Remote | None" = None,
         registry: Registry | None = None,
         confidence: float = 0.95,
-        seed: int = 0,
     ) -> None:
         if not isinstance(confidence, float | Real) or not 0.5 <= confidence <= 0.99:
             raise InputError("INVALID_PARAMETER", f"confidence must be from 0.5 to 0.99, not {confidence!r}")
-        if not isinstance(seed, int | Integral) or seed < 0:
-            raise InputError("INVALID_PARAMETER", f"the seed must be a whole number from 0, not {seed!r}")
         self.remote, self._registry = remote, registry or installed()
-        self.confidence, self.seed = float(confidence), int(seed)
+        self.confidence = float(confidence)
         self._declarations: dict[str, dict[str, Any]] = {}
 
     @cached_property

@@ -1,7 +1,8 @@
-"""How uncertain a movie's total is, given that errors may persist from frame to frame.
+"""How far a movie's total may be from its expectation, given that errors may persist from frame to frame.
 
 A short movie fits a brief persistence about as well as a long one, and the best fit is mostly too brief.
 So a range of models is kept, each weighted by its likelihood: white noise plus a first-order autoregression.
+The odds of the models are set for coverage, which `benchmarks.intervals` measures.
 """
 
 from collections.abc import Sequence
@@ -11,31 +12,55 @@ import numpy as np
 
 from scopescore.comparison.terms import Floats
 
-_TIMES = 12
-"""So many correlation times are tried, from next to none up to the movie's length."""
-_PERSISTENT_SHARES = np.array([1, 0.85, 0.5, 0.15])
-_ODDS_OF_NONE = 20
-"""How much likelier the briefest is taken to be than each other. Lower odds widen all short movies."""
+_TIMES = 2.0 ** np.arange(-6, 2)
+"""The correlation times that are tried, in lengths of the movie."""
+_ODDS_OF_TIMES = (1, 1, 1, 1, 1, 1, 1, 13)
+"""The longest stands for all that are longer still."""
+_SHARES = np.array([1, 0.8, 0.4, 0.12])
+"""How much of the variation within the movie is persistent."""
+_ODDS_OF_SHARES = (1, 0.24, 0.15, 0.07)
+_ODDS_OF_NONE = 340
+"""Over the root of the number of blocks, since few of them hardly rule out any model."""
+
+_STEPS, _REACH = 512, 8
+"""Student's distribution is listed in so many steps to a factor of e, from 1 / e**reach to e**reach."""
 
 
-def chance_of_missing(movies: Sequence[Floats], margins: Floats) -> Floats:
-    """For each margin, the chance that the sum of all the movies' terms is further from its expectation."""
-    from scipy.special import ndtr
+def powers(blocks: Floats) -> Floats:
+    """Each row's variation in cosine waves, the slowest first. They are nearly independent in every model."""
+    # Here and below not a matrix product, whose threads the caller could not limit.
+    amplitudes: Floats = np.einsum("rb,wb->rw", blocks, _models(blocks.shape[1])[0])
+    return amplitudes**2
 
-    fit, variance = np.zeros((2, _TIMES, len(_PERSISTENT_SHARES)))
-    for terms in movies:
-        count = len(terms)
-        waves, spectra, log_sizes = _models(count)
-        power = np.einsum("wt,t->w", waves, terms) ** 2
-        if power.any():
-            scale = (power / spectra[..., 1:]).mean(axis=-1)
-            fit -= (log_sizes + (count - 1) * np.log(scale)) / 2
-            # The last factor allows for the scale being estimated.
-            variance += scale * spectra[..., 0] * count * (count - 1) / (count - 3)
-    weights = np.exp(fit - fit.max())
-    weights[0] *= _ODDS_OF_NONE
-    chances: Floats = (2 * ndtr(-margins[:, None, None] / np.sqrt(variance)) * weights).sum(axis=(1, 2))
-    return chances / float(weights.sum())
+
+def margins(movies: Sequence[Floats], chance: float, pairs: int) -> Floats:
+    """For each row, the distance by which the sum over all movies misses its expectation with this chance.
+
+    `movies` holds the `powers` of each. With several `pairs`, the chance is shared among so many rows.
+    """
+    fit = variance = np.zeros(1)
+    for power in movies:
+        waves = power.shape[1]
+        _, precisions, log_sizes, of_total = _models(waves + 1)
+        scale = np.einsum("rw,mw->rm", power, precisions) / waves
+        # A movie in which nothing varies favours no model.
+        varies = scale[:, :1] > 0
+        fit = fit - varies * (log_sizes + waves * np.log(np.where(varies, scale, 1))) / 2
+        variance = variance + scale * of_total
+    counts = [power.shape[1] for power in movies]
+    odds = np.append(_ODDS_OF_NONE / np.sqrt(sum(counts)), np.outer(_ODDS_OF_TIMES, _ODDS_OF_SHARES))
+    weights = odds * np.exp(fit - fit.max(axis=1, keepdims=True))
+    # Sharing all the chance among the models would let the least likely ones decide, and no lead be clear.
+    mixed = chance / pairs ** (1 / 3)
+    allowed, beyond = mixed * weights.sum(axis=1), _student(min(counts))
+    places = np.rint(_STEPS * (_REACH - np.log(variance / variance[:, :1]) / 2)).astype(np.intp)
+    steps = np.full(len(places), -2 * _STEPS)
+    for stride in _REACH * _STEPS >> np.arange(1, (_REACH * _STEPS).bit_length()):
+        missed = np.einsum("rm,rm->r", weights, beyond.take(places + (steps + stride)[:, None], mode="clip"))
+        steps += stride * (missed > allowed)
+    steps += np.count_nonzero(beyond > chance / pairs) - np.count_nonzero(beyond > mixed)
+    found: Floats = np.sqrt(variance[:, 0]) * np.exp((steps + 1) / _STEPS)
+    return found
 
 
 def wave_variances(likeness: Floats, count: int) -> Floats:
@@ -48,11 +73,21 @@ def wave_variances(likeness: Floats, count: int) -> Floats:
     return variances
 
 
-@lru_cache(maxsize=32)
-def _models(count: int) -> tuple[Floats, Floats, Floats]:
-    """The cosine waves, which are nearly independent in every model; their variances; and the log product."""
+@lru_cache(maxsize=64)
+def _models(count: int) -> tuple[Floats, Floats, Floats, Floats]:
+    """The waves; then by model, from white noise on: their precisions, log volume, total's variance."""
     waves = np.sqrt(2 / count) * np.cos(np.outer(np.arange(1, count), np.arange(count) + 0.5) * np.pi / count)
-    likeness = np.exp(-1 / np.geomspace(0.25, count, _TIMES))
-    shares = _PERSISTENT_SHARES[:, None]
-    spectra = shares * wave_variances(likeness[:, None, None], count) + 1 - shares
-    return waves, spectra, np.log(spectra[..., 1:]).sum(axis=-1)
+    persistent = wave_variances(np.exp(-1 / (count * _TIMES[:, None, None])), count)
+    persistent /= persistent[..., 1:].mean(axis=-1, keepdims=True)
+    with_noise = _SHARES[:, None] * (persistent - 1) + 1
+    spectra = np.vstack([np.ones(count), with_noise.reshape(-1, count)])
+    return waves, 1 / spectra[:, 1:], np.log(spectra[:, 1:]).sum(axis=1), count * spectra[:, 0]
+
+
+@lru_cache(maxsize=64)
+def _student(freedom: int) -> Floats:
+    """The chance that Student's t is beyond each listed size. A remote client loads no SciPy."""
+    sizes = np.exp((np.arange(-_REACH * _STEPS, _REACH * _STEPS) + 0.5) / _STEPS)
+    beyond = (sizes * (1 + sizes**2 / freedom) ** (-(freedom + 1) / 2))[::-1].cumsum()[::-1]
+    chances: Floats = beyond / (beyond[0] + _STEPS * np.exp(-_REACH))
+    return chances

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
+from math import inf
 from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scopescore.comparison.bootstrap import Blocks, NoInterval, Resampled
+from scopescore.comparison.jackknife import FEWEST_FRAMES, Blocks, interval
 from scopescore.comparison.results import Estimate
 from scopescore.comparison.terms import Floats, Frames, Terms
 from scopescore.plugin.pooling import NOT_BY_FRAME
@@ -23,11 +24,10 @@ class Pool:
     """`terms` has each result's terms for every data set, in the same order."""
 
     def __init__(
-        self, terms: Mapping[str, Sequence[Terms]], confidence: float, seed: int, choice: Choice | None = None
+        self, terms: Mapping[str, Sequence[Terms]], confidence: float, choice: Choice | None = None
     ) -> None:
-        self._terms, self._confidence, self._seed, self._choice = terms, confidence, seed, choice
+        self._terms, self._confidence, self._choice = terms, confidence, choice
         self._values: dict[str, dict[str, Floats]] = {}
-        self._resampled: dict[str, Resampled] = {}
 
     def estimate(self, result: str, name: str, rankable: bool, with_interval: bool) -> Estimate:
         scores = [part.score for part in self._terms[result]]
@@ -41,14 +41,29 @@ class Pool:
             return Estimate(None, unit, why=value)
         if not rankable or not with_interval:
             return Estimate(value, unit, why="" if rankable else NO_DIRECTION)
-        try:
-            return Estimate(value, unit, self._resampling(result, name).interval(name))
-        except NoInterval as why:
-            return Estimate(value, unit, why=str(why))
+        if why := self._inseparable(result, name) or self._too_short:
+            return Estimate(value, unit, why=why)
+        margin, least, most = self._spreads[result, name]
+        if isinstance(margin, str):
+            return Estimate(value, unit, why=margin)
+        # A score without a unit that never exceeds 1, or 100, is taken for a share or a percentage.
+        pooling = self._terms[result][0].pooling
+        may_be_share = not unit and name not in pooling.sums and name not in pooling.root_means
+        ceiling = inf if not may_be_share or most > 100 else 100 if most > 1 else 1
+        return Estimate(value, unit, interval(value, margin, 0.0 if least >= 0 else -inf, float(ceiling)))
 
-    def margin(self, result: str, other: str, name: str, pairs: int) -> float:
-        """The noise of the difference between two results. Raises NoInterval."""
-        return self._resampling(result, name).margin(self._resampling(other, name), name, pairs)
+    def margins(self, first: str, others: Sequence[str], name: str, pairs: int) -> dict[str, float | str]:
+        """The noise of the difference between one result and each of the others, or why it is unknown."""
+        whys = {
+            other: self._inseparable(first, name) or self._inseparable(other, name) or self._too_short
+            for other in others
+        }
+        if not (usable := [other for other, why in whys.items() if not why]):
+            return dict(whys)
+        rows, values = self._by_block
+        differences = values[:, [rows[first, name]]] - values[:, [rows[other, name] for other in usable]]
+        margins = self._blocks.margins(differences[0], differences[1], self._confidence, pairs)
+        return {**whys, **dict(zip(usable, margins, strict=True))}
 
     def _value(self, result: str, name: str) -> float | str | None:
         """The value, or why there is none; None if the metric does not say how to pool it."""
@@ -80,12 +95,35 @@ class Pool:
             return ""
         return parts[0].pooling.inseparable or NOT_BY_FRAME
 
-    def _resampling(self, result: str, name: str) -> Resampled:
-        if why := self._inseparable(result, name):
-            raise NoInterval(why)
-        if result not in self._resampled:
-            self._resampled[result] = Resampled(self._blocks, self._by_frame(result), self._terms[result][0])
-        return self._resampled[result]
+    @cached_property
+    def _too_short(self) -> str:
+        count = sum(map(len, self._frames))
+        return f"an interval needs {FEWEST_FRAMES} frames, not {count}" if count < FEWEST_FRAMES else ""
+
+    @cached_property
+    def _spreads(self) -> dict[tuple[str, str], tuple[float | str, float, float]]:
+        """By result and value: its margin or why it has none, and the least and most of it in any block."""
+        rows, (within, without) = self._by_block
+        ends = (each.reduce(within, axis=1).tolist() for each in (np.fmin, np.fmax))
+        margins = self._blocks.margins(within, without, self._confidence)
+        return dict(zip(rows, zip(margins, *ends, strict=True), strict=True))
+
+    @cached_property
+    def _by_block(self) -> tuple[dict[tuple[str, str], int], Floats]:
+        """Each result's and value's row; and these rows within each block, then without each block."""
+        alike: dict[tuple[object, ...], list[str]] = {}
+        for result, (first, *_) in self._terms.items():
+            if first.separable:
+                alike.setdefault((id(first.pooling), *first.score.values), []).append(result)
+        keys, rows = [], []
+        for results in alike.values():
+            sums = np.stack([self._blocks.sums(self._by_frame(result)) for result in results], axis=2)
+            values = self._terms[results[0]][0].values(
+                np.stack([sums, self._blocks.without_each(sums)], axis=2)
+            )
+            keys += [(result, name) for name in values for result in results]
+            rows += values.values()
+        return {key: row for row, key in enumerate(keys)}, np.concatenate(rows, axis=1)
 
     @cached_property
     def _frames(self) -> list[Frames]:
@@ -100,7 +138,7 @@ class Pool:
 
     @cached_property
     def _blocks(self) -> Blocks:
-        return Blocks([len(frames) for frames in self._frames], self._confidence, self._seed)
+        return Blocks([len(frames) for frames in self._frames])
 
     def _by_frame(self, result: str) -> Floats:
         """The terms of `_frames`, end to end. A frame without a row adds nothing."""

@@ -91,7 +91,7 @@ class Entry:
     def to_dict(self) -> dict[str, Any]:
         fields = {"result": self.result, "data": self.data, "counts": self.counts}
         if self.error:
-            return {**plain(fields), "error": {"reason": self.error.reason, "message": self.error.message}}
+            return {**plain(fields), "error": self.error.to_dict()}
         return {**plain(fields), "scores": self.scores.to_dict() if self.scores else None}
 
 
@@ -105,7 +105,6 @@ class Comparison(Tabular):
     declared: dict[str, dict[str, Any]] = field(repr=False)
     """Each key's `description`, `unit` and which direction is `better`."""
     confidence: float
-    seed: int
 
     @property
     def results(self) -> list[str]:
@@ -145,7 +144,6 @@ class Comparison(Tabular):
             "by_data": {name: asdict(standings) for name, standings in self.by_data.items()},
             "pooled": self.pooled and asdict(self.pooled),
             "confidence": self.confidence,
-            "seed": self.seed,
         }
         return {**plain(summary), "entries": [entry.to_dict() for entry in self.entries]}
 

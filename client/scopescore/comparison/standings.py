@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scopescore.comparison.bootstrap import NoInterval
 from scopescore.comparison.judge import Judge
 from scopescore.comparison.pool import AVERAGED, Choice, Pool
 from scopescore.comparison.results import Estimate, Lead, Ranking, Standings
@@ -45,9 +44,7 @@ class Field:
                 if all(metric in part and not part[metric].error for part in parts):
                     terms = [judge.terms(metric, part[metric]) for part in parts]
                     self._terms.setdefault(metric, {})[result] = terms
-        self._pools = {
-            metric: Pool(terms, judge.confidence, judge.seed, choice) for metric, terms in self._terms.items()
-        }
+        self._pools = {metric: Pool(terms, judge.confidence, choice) for metric, terms in self._terms.items()}
 
     def standings(self, by: str | None) -> Standings:
         estimates = {result: self.estimates(result) for result in self._results}
@@ -132,23 +129,23 @@ class Field:
         if clash := self.clash(by, list(known)):
             return replace(unranked, verdict=f"Nothing is ranked by {by}: {clash}.")
         first, *others = order = sorted(known, key=known.__getitem__, reverse=better == "higher")
-        leads = [self._lead(by, first, other, known, values[first].unit) for other in others]
+        metric, name = by.split(".", 1)
+        margins = self._pools[metric].margins(first, others, name, comb(len(order), 2))
+        leads = [
+            _lead(other, known[first], known[other], values[first].unit, margins[other]) for other in others
+        ]
         winner = None if leads and not leads[0].size.value else first
         basis = f"the mean of {by} over the data sets" if values[first].why == AVERAGED else by
         return replace(
             unranked, order=order, winner=winner, leads=leads, verdict=_verdict(basis, first, leads)
         )
 
-    def _lead(self, by: str, first: str, other: str, values: Mapping[str, float], unit: str) -> Lead:
-        metric, name = by.split(".", 1)
-        size = (
-            0 if isclose(values[first], values[other], rel_tol=_TIED) else abs(values[first] - values[other])
-        )
-        try:
-            margin = self._pools[metric].margin(first, other, name, comb(len(values), 2))
-        except NoInterval as why:
-            return Lead(other, Estimate(size, unit, why=str(why)), None if size else True)
-        return Lead(other, Estimate(size, unit, (size - margin, size + margin)), size <= margin)
+
+def _lead(over: str, best: float, other: float, unit: str, margin: float | str) -> Lead:
+    size = 0 if isclose(best, other, rel_tol=_TIED) else abs(best - other)
+    if isinstance(margin, str):
+        return Lead(over, Estimate(size, unit, why=margin), None if size else True)
+    return Lead(over, Estimate(size, unit, (size - margin, size + margin)), size <= margin)
 
 
 def _has(estimate: Estimate | None) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+import scopescore
 from scopescore import arguments, events
 from scopescore.data import Input, Points
 from scopescore.engine import provenance
@@ -70,7 +71,7 @@ def _at_hand(side: str, data: Side, recorded: Mapping[str, Any], backend: Any) -
     if data is None or recorded.get("hidden"):
         raise InputError("TRUTH_MISSING", f"{data} is hidden" if data else "it was not given to the report")
     if isinstance(data, str):
-        if not hasattr(backend, "references"):
+        if backend is scopescore:
             raise InputError("REFERENCE_NOT_HERE", f"{data} is on a server; give its client as the backend")
         stored: Input = backend.references.get(recorded["name"].removeprefix(arguments.REFERENCE_PREFIX))
         data = stored
@@ -82,7 +83,7 @@ def _at_hand(side: str, data: Side, recorded: Mapping[str, Any], backend: Any) -
 
 def _with_tables(scores: Mapping[str, Score], truth: object, result: Input, backend: Any) -> dict[str, Score]:
     def score(parameters: dict[str, Any]) -> dict[str, Score]:
-        tags = {"tags": ["report"]} if hasattr(backend, "history") else {}
+        tags = {} if backend is scopescore else {"tags": ["report"]}
         answer = dict(backend.score(truth, result, list(parameters), parameters, **tags))
         for each in answer.values():
             if each.error:

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from scopescore import events, readers, work
 from scopescore.comparison.results import DATA
-from scopescore.errors import ScopescoreError
-from scopescore.events import legible, log
+from scopescore.errors import ScopescoreError, legible
+from scopescore.events import log
 from scopescore.report import messages, summary, wording
 from scopescore.report.charts import Chart
 from scopescore.report.details import Detailed, detailed

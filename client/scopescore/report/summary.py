@@ -78,8 +78,8 @@ def _of_comparison(comparison: Comparison, declarations: Mapping[str, Any]) -> O
     if len(comparison.by_data) > _MOST_TABLES:
         notes.append(f"Only the first {_MOST_TABLES} data sets have a table of their own.")
     intervals = (
-        f"{percent(comparison.confidence)} confidence intervals come from resampling blocks of frames, "
-        f"paired between results, with the seed {comparison.seed}."
+        f"{percent(comparison.confidence)} confidence intervals come from a jackknife over blocks of frames, "
+        "paired between results and widened for errors that persist from block to block."
     ) * any(each.interval for own in overall.estimates.values() for each in own.values())
     by, estimates = ranking.by if ranking else "", {name: overall.estimates[name] for name in names}
     unranked = "No winner is named, since values can disagree. Rank by one with --by METRIC.VALUE."

@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from scopescore.events import legible
+from scopescore.errors import legible
 
 _CONTROL_CHARACTERS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ufffe\uffff]")
 

@@ -14,8 +14,8 @@ from scopescore.data import Source
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import frames_of, is_image
 from scopescore.readers.cells.images import ImageFile, open_image
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
-from scopescore.readers.tables.damage import reporting_damage
 
 
 class Movie:

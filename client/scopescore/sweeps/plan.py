@@ -54,7 +54,6 @@ class Plan(_Section):
     jobs: int = Field(1, ge=1, le=1024)
     watch: list[Text] = []
     tags: list[Text] = []
-    seed: int = Field(0, ge=0)
 
     @classmethod
     def read(cls, path: Path) -> Self:

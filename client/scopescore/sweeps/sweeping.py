@@ -58,7 +58,7 @@ def sweep(
         checked, directory = Plan.parse(plan), Path.cwd()
     else:
         checked, directory = Plan.read(Path(plan)), Path(plan).absolute().parent
-    judge = Judge(remote, registry, seed=checked.seed)
+    judge = Judge(remote, registry)
     with blaming("by"):
         judge.check_rankable(checked.by)
     with blaming("metrics"):
@@ -147,7 +147,9 @@ def _executor(dask: str | None, jobs: int) -> Iterator[Executor]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("DASK_MISSING", 'a cluster needs Dask: pip install "scopescore[dask]"') from None
+        raise InputError(
+            "DASK_MISSING", "a cluster needs Dask: pip install '.[dask]' in scopescore's folder"
+        ) from None
     try:
         client = Client(dask, set_as_default=False)
     except (OSError, ValueError) as error:

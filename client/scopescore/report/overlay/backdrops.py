@@ -24,8 +24,8 @@ from scopescore.engine.numbering import pair_frames
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import TIFF, frames_of, head, is_image
 from scopescore.readers.cells.images import open_image
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
-from scopescore.readers.tables.damage import reporting_damage
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
