@@ -1,9 +1,11 @@
 """The quick ways to sort and number integers give what NumPy gives."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from scopescore.data.numbers import lie_within
 from scopescore.data.ordering import distinct, order_by, ranks, stable_order
 
 NEAR, FAR = st.integers(-3, 9), st.integers(-(2**63), 2**63 - 1)
@@ -20,3 +22,12 @@ def test_as_numpy(values):
         (order_by(values, values[::-1]), np.lexsort((values[::-1], values))),
     ):
         np.testing.assert_array_equal(ours, theirs, strict=True)
+
+
+@pytest.mark.parametrize("size", [3, 5000])
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, -11, 11, 10])
+def test_one_value_decides_whether_all_lie_within(size, value):
+    for at in (0, size // 2, size - 1):
+        values = np.linspace(-10, 10, size)
+        values[at] = value
+        assert lie_within(values, 10) == (value == 10)

@@ -1,7 +1,7 @@
 import pytest
 
 import scopescore
-from scopescore.readers.text import file, table
+from scopescore.readers.text import bulk, table
 
 
 @pytest.fixture
@@ -21,4 +21,4 @@ def either_way(request, monkeypatch):
     """Runs a test as small files are read, and as large ones are, in many blocks."""
     if request.param == "in bulk":
         monkeypatch.setattr(table, "SMALL_BYTES", 0)
-        monkeypatch.setattr(file, "BLOCK_BYTES", 24)
+        monkeypatch.setattr(bulk, "BLOCK_BYTES", 24)

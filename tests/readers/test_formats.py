@@ -206,3 +206,11 @@ def test_a_folder_of_folders_points_to_one_of_them(tmp_path):
     (tmp_path / "01_GT").mkdir()
     with pytest.raises(InputError, match=r"name a folder in it, such as .*01_GT"):
         scopescore.read(tmp_path)
+
+
+def test_picassos_sidecar_in_place_of_its_table(tmp_path):
+    (path := tmp_path / "run_locs.yaml").write_text("Byte Order: <\nFrames: 100\n---\nPixelsize: 130\n")
+    with pytest.raises(InputError, match=r"Picasso's metadata.*name run_locs\.hdf5"):
+        scopescore.read(path)
+    path.write_text("x,y\n1,2\n")
+    assert len(scopescore.read(path)) == 1

@@ -1,11 +1,16 @@
+import hashlib
 import random
+import re
 
+import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 
-from scopescore import InputError
+from scopescore import InputError, work
 from scopescore.readers.text import TextTable, bulk, careful, file
 from scopescore.readers.text.request import Request
+from scopescore.readers.text.shape import shape
 from tests.readers.samples import logged
 
 pytestmark = pytest.mark.usefixtures("either_way")
@@ -112,6 +117,107 @@ def test_a_row_of_totals_is_no_point(read, label):
         read(f"id,x,y\n1,2,3\n2,4,5\n{label},6,8\n")
 
 
+@pytest.mark.parametrize("rows", range(2, 8))
+@pytest.mark.parametrize("end", ["", "\n", "\n" * 30])
+def test_totals_are_found_wherever_a_block_ends(read, rows, end):
+    with pytest.raises(InputError, match=rf"line {rows + 2}:.*Total"):
+        read("id,x,y\n" + "1,2,3\n" * rows + "Total,6,8" + end)
+
+
+@pytest.mark.parametrize("separator", " ,;\t")
+def test_the_row_names_of_r_are_no_column(read, separator):
+    def table(content):
+        return content.replace("|", separator)
+
+    points = read(table('"frame"|"x"|"y"\n"1"|5|1.5|2\n"2"|6|3|-4\n'))
+    assert (points.coordinates.tolist(), points.frame.tolist()) == ([[1.5, 2], [3, -4]], [5, 6])
+    assert logged(points) == ["row_names_skipped"]
+    assert read(table('"x"|"y"\n"cell a"|1.5|2\n')).coordinates.tolist() == [[1.5, 2]]
+    for named in ('""|"x"|"y"\n"1"|1.5|2\n', '"x"|"y"\n"1.5"|"2"\n'):
+        assert (read(table(named)).coordinates.tolist(), logged(read(table(named)))) == ([[1.5, 2]], [])
+    with pytest.raises(InputError, match=r"line 2: .*row\.names=FALSE"):
+        read(table("x|y\n1|1.5|2\n2|3|4\n"))
+    with pytest.raises(InputError, match=r"as R writes it.*columns"):
+        read(bare := table('"1"|1.5|2\n"2"|3|4\n'))
+    assert read(bare, columns=[None, "x", "y"]).coordinates.tolist() == [[1.5, 2], [3, 4]]
+
+
+def test_row_names_before_an_empty_last_column_are_no_coordinate(read):
+    with pytest.raises(InputError, match=r"row\.names=FALSE"):
+        read('"x","y","note"\n"1",1.5,2,\n"2",3,4,\n')
+    assert read('"name","x","y"\n"a",1.5,2,\n').coordinates.tolist() == [[1.5, 2]]
+
+
+@pytest.mark.parametrize("between", ["\0\nVoxelSizeX : 1\nFirst Frame\tPosition X\tPosition Y\n", "\0" * 40])
+def test_rows_after_a_footer_are_not_dropped(read, between):
+    table = "First Frame\tPosition X [nm]\tPosition Y [nm]\n1\t2\t3\n"
+    points = read(content := table + "\0\nVoxelSizeX : 0.1\nROI List : 1\t2\n")
+    assert (len(points), points.source.digest[7:]) == (1, hashlib.sha256(content.encode()).hexdigest())
+    with pytest.raises(InputError, match="rows after its footer"):
+        read(table + between + "2\t4\t5\n")
+
+
+def test_channels_that_take_turns(read):
+    content = "x,y,channel\n" + "".join(f"{row},0,{['a', 'b', ' a ', ''][row % 4]}\n" for row in range(40))
+    assert read(content, channel="a").coordinates[:, 0].tolist() == list(range(0, 40, 2))
+    assert read(content).source.events[0]["channels"] == ["", "a", "b"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_blocks_hold_the_files_rows_whole(tmp_path, encoding):
+    rows = ["1,2,Jörg\n", '3,4,"a\nb\n\nc"\n', '5,6,"""q"""\n', "7,8,\n"] * 3
+    (path := tmp_path / "table").write_bytes(("Größe\nx,y,note\n" + "".join(rows)).encode(encoding))
+    ends = np.cumsum([len(row.encode()) for row in rows])
+    for size in (1, 2, 7, 23, 1000):
+        text = file.TextFile(path)
+        blocks = [block for block, _ in text.blocks(2, size)]
+        assert b"".join(blocks).decode() == "".join(rows)
+        assert set(np.cumsum(list(map(len, blocks)))) <= set(ends)
+        assert text.digest == f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
+
+
+def test_a_capped_call_gives_polars_work_for_one_thread(monkeypatch):
+    """Polars parses each chunk on one thread, so one chunk must be nearly the whole block."""
+    monkeypatch.undo()
+    monkeypatch.setattr(work, "cores", lambda: 8)
+    with work.limit(7):
+        block = b"1234.5,7\n" * (bulk.block_bytes() // 9)
+    chunks = pl.read_csv(block, has_header=False, schema=dict.fromkeys("ab", pl.Float64))["a"].chunk_lengths()
+    assert max(chunks) > 0.85 * sum(chunks)
+
+
+@pytest.mark.parametrize("separator", ", ")
+def test_the_shape_of_a_block_is_that_of_its_split_lines(separator):
+    chance, plain = random.Random(3), 0
+    for _ in range(1500):
+        width, unnamed, end = chance.randint(1, 6), chance.choice([0, 0, 1, 2]), chance.choice(["\n", "\r\n"])
+        cells = ["1", "22", '"3"', "4" * 70]
+        text = "".join(
+            separator.join(chance.choices(cells, [9, 9, 2, 1], k=width) + [""] * unnamed) + end
+            for _ in range(chance.randint(1, 30))
+        )
+        for _ in range(chance.randint(0, 2)):
+            at = chance.randrange(len(text))
+            noise = chance.choice([separator, "", *'\n\r"#%5'])
+            text = text[:at] + noise + text[min(at + chance.randint(0, 1), len(text) - 1) :]
+        rows = [line.removesuffix("\r").split(separator) for line in text.split("\n")[:-1]]
+        is_plain = len(set(map(len, rows))) == 1 and all(
+            len(row) >= width
+            and not any(row[width:])
+            and not row[0].startswith(("#", "%"))
+            and not any("\r" in cell or not re.fullmatch('[^"]*("[^"]*")*', cell) for cell in row)
+            and (separator == "," or all(row) or row == [""])
+            for row in rows
+        )
+        kinds = dict.fromkeys(["numbers", "whole", "gaps", "text"], frozenset())
+        request = Request(
+            names=["a"] * width, separator=separator, decimal=".", least_cells=width, ragged=False, **kinds
+        )
+        assert shape(text.encode(), request) == ((len(rows), len(rows[0])) if is_plain else None), repr(text)
+        plain += is_plain
+    assert 200 < plain < 1300
+
+
 def test_the_column_numbers_of_pandas_are_no_point(read):
     table = pd.DataFrame([[1.5, 2], [3, 4], [5, 6]])
     points = read(table.to_csv(index=False))
@@ -186,7 +292,8 @@ def test_the_table_layer_on_its_own(tmp_path):
     )
     table.skip(1)
     columns = table.read([2], whole=[0], text=[1], gaps=[2])
-    assert str([columns[at].tolist() for at in range(3)]) == "[[1, 2, 3], ['a', 'b', 'c'], [nan, nan, 1.5]]"
+    assert str([columns[0].tolist(), columns[2].tolist()]) == "[[1, 2, 3], [nan, nan, 1.5]]"
+    assert list(map(table.label, columns[1])) == list("abc")
     assert [table.line(row) for row in range(3)] == [4, 6, 7]
 
 
@@ -195,14 +302,19 @@ def test_the_table_layer_on_its_own(tmp_path):
 )
 @pytest.mark.parametrize("large", [False, True])
 def test_the_bulk_reader_agrees_with_the_careful_one_or_declines(separator, decimal, large):
-    kinds = {"numbers": {0, 1, 3}, "whole": {0}, "gaps": {3}, "text": {2} if large else set()}
+    kinds = {
+        "numbers": {0, 1, 3},
+        "whole": {0},
+        "gaps": {3},
+        "text": {2} if large or decimal == "." else set(),
+    }
     request = Request(
         names=list("abcde"), separator=separator, decimal=decimal, least_cells=5, ragged=False, **kinds
     )
     noise = [*'\n\r\t ,;."#%+-e_\0', '""', '"1"', "nan", "inf", "# ", "\n\n", "\xb5", ""]
     chance, taken = random.Random(2), 0
     for _ in range(400):
-        text = (separator.join(["1", f"2{decimal}5", "ab", "40", "5"]) + "\n") * 3
+        text = (separator.join(["1", f"2{decimal}5", "ab", "40", "5"]) + "\n") * 7
         for _ in range(chance.randint(1, 2)):
             at = chance.randrange(len(text))
             text = text[:at] + chance.choice(noise) + text[at + chance.randint(0, 2) :]
@@ -210,8 +322,13 @@ def test_the_bulk_reader_agrees_with_the_careful_one_or_declines(separator, deci
             slow = careful.read_block(
                 text.encode(), request, lambda *_, text=text: AssertionError(repr(text))
             )
+            labels = [label.strip() for label in request.labels]
             found, wanted = (
-                {at: str(each.tolist()) for at, each in columns.items()} for columns, _ in (quick, slow)
+                {
+                    at: str([labels[v] if at == 2 else v for v in each.tolist()])
+                    for at, each in columns.items()
+                }
+                for columns, _ in (quick, slow)
             )
             assert (found, quick[1]) == (wanted, slow[1]), repr(text)
             taken += 1

@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.numbers import extremes
+
 Integers = NDArray[np.int64]
 
 _SPAN_PER_VALUE = 4
@@ -12,21 +14,29 @@ _SPAN_PER_VALUE = 4
 def distinct(values: Integers) -> Integers:
     """As `numpy.unique`."""
     # Rows mostly come in order, so dropping repeats first leaves little to do.
-    values = np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+    if 4 * np.count_nonzero(changes := values[1:] != values[:-1]) < len(values):
+        values = np.concatenate([values[:1], values[1:][changes]])
     low, span = _extent(values)
     if span > _SPAN_PER_VALUE * len(values):
-        return np.unique(values)
-    return np.flatnonzero(_present(values - low, span)) + low
+        values = np.sort(values)
+        return np.concatenate([values[:1], values[1:][values[1:] != values[:-1]]])
+    return _present(values - low, span).nonzero()[0] + low
 
 
 def ranks(values: Integers) -> Integers:
     """Each value's place among the `distinct` ones."""
-    low, span = _extent(values)
-    if span > _SPAN_PER_VALUE * len(values):
-        return np.unique(values, return_inverse=True)[1]
-    places = values - low
+    places, span = compact(values)
     rank: Integers = _present(places, span).cumsum() - 1
     return rank.take(places)
+
+
+def compact(values: Integers) -> tuple[Integers, int]:
+    """Numbers from 0 that are ordered like the values, and a bound on them that suits a table."""
+    low, span = _extent(values)
+    if span <= _SPAN_PER_VALUE * len(values):
+        return values - low, span
+    unique, places = np.unique(values, return_inverse=True)
+    return places, len(unique)
 
 
 def stable_order(values: Integers) -> Integers:
@@ -44,6 +54,8 @@ def stable_order(values: Integers) -> Integers:
 
 def order_by(major: Integers, minor: Integers) -> Integers:
     """The stable order by `major`, and within that by `minor`."""
+    if not np.count_nonzero(minor[1:] < minor[:-1]):
+        return stable_order(major)
     order = stable_order(minor)
     return order.take(stable_order(major.take(order)))
 
@@ -51,8 +63,8 @@ def order_by(major: Integers, minor: Integers) -> Integers:
 def _extent(values: Integers) -> tuple[int, int]:
     if not len(values):
         return 0, 0
-    low = int(values.min())
-    return low, int(values.max()) - low + 1
+    low, high = extremes(values)
+    return low, high - low + 1
 
 
 def _present(places: Integers, span: int) -> NDArray[np.bool_]:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from scopescore.data.numbers import column, real_numbers, whole_numbers
+from scopescore.data.numbers import column, lie_within, real_numbers, whole_numbers
 from scopescore.data.ordering import distinct, stable_order
 from scopescore.data.part import Input, Part, Source
 from scopescore.errors import InputError
@@ -154,7 +154,7 @@ def _coordinates(values: ArrayLike, axes: tuple[str, ...] | None) -> NDArray[np.
     if axes is not None and not len(set(axes)) == len(axes) == array.shape[1]:
         raise InputError("INVALID_ARRAY", f"{array.shape[1]} columns need as many different axes, not {axes}")
     array = np.ascontiguousarray(array, dtype=np.float64)
-    if array.size and not (array.min() >= -LARGEST_COORDINATE and array.max() <= LARGEST_COORDINATE):
+    if not lie_within(array, LARGEST_COORDINATE):
         row = int((np.abs(array) <= LARGEST_COORDINATE).all(axis=1).argmin())
         raise InputError(
             "NON_FINITE_COORDINATE",

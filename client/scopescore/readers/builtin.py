@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 
 from scopescore import work
 from scopescore.data import Points
@@ -18,21 +19,9 @@ _HASHED_ASIDE = range(2**19, 2**30)
 def scopescore_read(location: Location, settings: ReaderSettings) -> Points | None:
     if not location.is_file:
         return None
-    head, is_binary = location.head, True
-    if head.startswith(b"\x93NUMPY"):
-        from scopescore.readers.tables.npy import read
-    elif head.startswith(b"PAR1"):
-        from scopescore.readers.tables.parquet import read
-    elif head.startswith((b"\x89HDF", b"MATLAB 7.3")):
-        from scopescore.readers.tables.hdf5 import read
-    elif head.startswith(b"PK\x03\x04"):
-        from scopescore.readers.tables.smlm import read
-    else:
-        from scopescore.readers.tables.delimited import read
-
-        is_binary = False
-    reading = partial(read, location, settings)
-    if (points := _while_hashing(reading, location) if is_binary else reading()) is not None:
+    module = import_module(f"scopescore.readers.tables.{location.container or 'delimited'}")
+    reading: Callable[[], Points | None] = partial(module.read, location, settings)
+    if (points := _while_hashing(reading, location) if location.container else reading()) is not None:
         settings.refuse([*MASK_SETTINGS, *CELL_FILE_SETTINGS], "a table of points")
     return points
 

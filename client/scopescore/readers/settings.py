@@ -74,11 +74,12 @@ class ReaderSettings(Parameters):
         """`pixel_size` along x and y."""
         return (self.pixel_size[0], self.pixel_size[-1]) if self.pixel_size else None
 
-    def given(self) -> dict[str, Any]:
-        """What the caller set, as JSON data."""
-        given = self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
-        if self.pixel_size and len(self.pixel_size) == 1:
-            given["pixel_size"] = self.pixel_size[0]
+    def given(self, *names: str) -> dict[str, Any]:
+        """What the caller set, of these settings or else of all, as JSON data."""
+        chosen = self.model_fields_set.intersection(names or self.model_fields_set)
+        given = self.model_dump(mode="json", include=chosen, exclude_none=True) if chosen else {}
+        if len(given.get("pixel_size", ())) == 1:
+            [given["pixel_size"]] = given["pixel_size"]
         return given
 
     def refuse(self, names: Iterable[str], what: str) -> None:

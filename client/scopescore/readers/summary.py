@@ -1,10 +1,13 @@
 """What was recognised in an input, as JSON data."""
 
+import math
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scopescore.data import Input, Masks, Points
+from scopescore.data.numbers import extremes
 from scopescore.data.ordering import distinct
 from scopescore.events import plain
 
@@ -34,15 +37,21 @@ def summarise(data: Input) -> dict[str, Any]:
 
 def _of_points(points: Points) -> dict[str, Any]:
     columns = {**dict(zip(points.axis_names, points.coordinates.T, strict=True)), **points.attributes}
-    finite = ((name, values[np.isfinite(values)]) for name, values in columns.items())
+    extents = {name: _extent(values) for name, values in columns.items()}
     return {
         "rows": len(points),
         "axes": points.axis_names,
-        "tracks": None if points.id is None else len(distinct(points.id[points.id >= 0])),
-        "extent": {
-            name: [float(values.min()), float(values.max())] for name, values in finite if len(values)
-        },
+        "tracks": None if points.id is None else np.count_nonzero(distinct(points.id) >= 0),
+        "extent": {name: extent for name, extent in extents.items() if extent},
     }
+
+
+def _extent(values: NDArray[Any]) -> list[float]:
+    """The least and the greatest finite value, if there are any."""
+    if not len(values):
+        return []
+    extent = list(map(float, extremes(values)))
+    return extent if all(map(math.isfinite, extent)) else _extent(values[np.isfinite(values)])
 
 
 def _of_masks(masks: Masks) -> dict[str, Any]:

@@ -2,12 +2,8 @@
 
 from scopescore.data import Input
 from scopescore.plugin.hooks import hookimpl
-from scopescore.readers.cells.files import (
-    challenge_folder,
-    is_image,
-    is_trackmate_xml,
-    table_formats,
-)
+from scopescore.readers.cells.files import challenge_folder, is_image
+from scopescore.readers.cells.tables import is_trackmate_xml, table_formats
 from scopescore.readers.location import Location
 from scopescore.readers.settings import ReaderSettings
 
@@ -17,7 +13,10 @@ def scopescore_read(location: Location, settings: ReaderSettings) -> Input | Non
     by_position = isinstance(settings.columns, list) and "previous" in settings.columns
     if settings.columns is not None and not by_position:
         return None
-    if role := challenge_folder(location):
+    # Of the binary containers, only an .npy file without named fields can hold labels.
+    if location.container and (location.container != "npy" or b"'descr': [" in location.head[:32]):
+        return None
+    if not location.is_file and (role := challenge_folder(location)):
         from scopescore.readers.cells.challenge import read_folder
 
         return read_folder(location, role, settings)
@@ -27,7 +26,7 @@ def scopescore_read(location: Location, settings: ReaderSettings) -> Input | Non
         return read_xml(location, settings)
     images = [path for path in location.files if is_image(path)]
     others = sorted(set(location.files).difference(images))
-    tables = {"yit": others} if by_position else table_formats(others)
+    tables = {"yit": others} if by_position else table_formats(location, others)
     points = None
     if tables.get("yit") and not (images and set(location.takes()) == {"masks"}):
         from scopescore.readers.cells.yit import read_tables

@@ -8,12 +8,18 @@ import numpy as np
 
 from scopescore.data import Points, Source
 from scopescore.errors import InputError, unknown_name
-from scopescore.events import log
-from scopescore.readers.cells.files import note_unused, only_one
+from scopescore.readers.cells.files import note_unused
 from scopescore.readers.cells.graph import with_families, with_tracks
-from scopescore.readers.cells.ids import Columns, find_cells
-from scopescore.readers.cells.positions import cell_points, read_columns, without_flat_z
-from scopescore.readers.location import Location, digest
+from scopescore.readers.cells.ids import Columns, find_cells, found_heirs
+from scopescore.readers.cells.positions import (
+    cell_points,
+    chosen_rows,
+    named_columns,
+    read_columns,
+    without_flat_z,
+)
+from scopescore.readers.cells.tables import only_one
+from scopescore.readers.location import Location
 from scopescore.readers.settings import CELL_FILE_SETTINGS, MASK_SETTINGS, ReaderSettings
 from scopescore.readers.text import TextTable, key
 from scopescore.readers.text.header import split
@@ -34,15 +40,12 @@ def read_objects(location: Location, paths: Sequence[Path], settings: ReaderSett
     note_unused(location, [table.path])
     _join_headers(table)
     names = _headers(table, settings.channel)
-    cells, headers = read_columns(table, names, settings, gaps=names.keys() - {"frame"})
+    table.decimal = settings.decimal
+    cells, headers = read_columns(table, named_columns(table, names), gaps=names.keys() - {"frame"})
     frames = cells["frame"]
     # A table of several kinds of object pads the scarcer ones.
-    listed = (
-        ~np.isnan(cells["cell"]) & ~np.isnan(cells["x"]) if settings.channel else ~np.isnan(cells["cell"])
-    )
-    cells = {role: values[listed] for role, values in cells.items()}
-    for role in cells.keys() & {"cell", *_TRACKING}:
-        cells[role] = np.fmax(cells[role], -1).astype(np.int64)
+    numbered, placed = cells["cell"] >= 0, ~np.isnan(cells["position"][:, 0])
+    cells = chosen_rows(cells, numbered & placed if settings.channel else numbered | placed)
     if {"from_frame", "from_cell"} <= cells.keys():
         cells = _with_parents(cells, table.path)
     elif "family" in cells:
@@ -51,10 +54,10 @@ def read_objects(location: Location, paths: Sequence[Path], settings: ReaderSett
     source = Source(
         kind="cells",
         format="cellprofiler",
-        digest=table.file.digest or digest([table.path]),
+        digest=table.file.digest,
         columns=headers,
         first_frame=1,
-        settings={name: value for name, value in settings.given().items() if name in ("channel", "decimal")},
+        settings=settings.given("channel", "decimal"),
     )
     return cell_points(without_flat_z(cells), frames, source, table.path.name)
 
@@ -115,12 +118,6 @@ def _with_parents(cells: Columns, path: Path) -> Columns:
     """An object that the filter by lifetime rejected keeps its parent but loses its label, and its track."""
     tracked = cells.get("family", cells["cell"]) >= 0
     earlier = find_cells(cells, cells["from_frame"], cells["from_cell"], path)
-    claims = tracked & (cells["from_cell"] > 0)
-    if lost := int((claims & (earlier < 0)).sum()):
-        log.warning(
-            "predecessors_missing",
-            count=lost,
-            message=f"{path.name}: {lost} object(s) name a parent that the table lacks, and begin a track",
-        )
-    heirs = np.flatnonzero(claims & (earlier >= 0) & tracked[earlier])
-    return with_tracks(cells, earlier[heirs], heirs, tracked, path)
+    heirs = found_heirs(tracked & (cells["from_cell"] > 0), earlier, path)
+    heirs = heirs[tracked.take(earlier.take(heirs))]
+    return with_tracks(cells, earlier.take(heirs), heirs, tracked, path)

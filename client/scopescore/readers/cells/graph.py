@@ -19,44 +19,51 @@ def with_tracks(
     track of its own only where it counts as `tracked`.
     """
     frame, count = cells["frame"], len(cells["frame"])
-    for link in np.flatnonzero(frame[source] == frame[target])[:1]:
+    steps = frame.take(target) - frame.take(source)
+    for link in np.flatnonzero(steps == 0)[:1]:
         raise InputError(
             "INVALID_LINEAGE",
             f"{path} links {cells['cell'][source[link]]} and {cells['cell'][target[link]]}, "
             f"which are both in frame {frame[source[link]]}; remove that link",
         )
-    backward = frame[source] > frame[target]
-    links = np.where(backward, target, source) * count + np.where(backward, source, target)
-    links.sort()
-    source, target = np.divmod(links[np.diff(links, prepend=-1) > 0], max(count, 1))
-    leaving, arriving = np.bincount(source, minlength=count), np.bincount(target, minlength=count)
-    if len(fused := np.flatnonzero(arriving > 1)):
+    if np.count_nonzero(backward := steps < 0):
+        source, target = np.where(backward, target, source), np.where(backward, source, target)
+    (leaves, divides), (arrives, fuses) = _partners(source, target, count), _partners(target, source, count)
+    if len(fused := np.flatnonzero(fuses)):
         log.warning(
             "tracks_fuse",
             count=len(fused),
             message=f"{path.name}: {len(fused)} cell(s) have several predecessors, such as "
             f"{cells['cell'][fused[0]]} in frame {frame[fused[0]]}; each begins a track without a parent",
         )
-    sole = arriving[target] == 1
-    source, target = source[sole], target[sole]
-    goes_on = (leaving[source] == 1) & (frame[target] == frame[source] + 1)
-    ids = chain_numbers(count, source[goes_on], target[goes_on])
-    parents = np.full(count + 1, -1)
-    parents[ids[target[~goes_on]]] = ids[source[~goes_on]]
-    return cells | {"id": np.where(tracked | (leaving + arriving > 0), ids, -1), "parent": parents[ids]}
+    sole = ~fuses.take(target)
+    goes_on = sole & ~divides.take(source) & ((steps == 1) | (steps == -1))
+    ids, begins = chain_numbers(count, source[goes_on], target[goes_on]), np.flatnonzero(sole & ~goes_on)
+    parents = np.full(ids.max(initial=0) + 1, -1)
+    parents[ids[target[begins]]] = ids[source[begins]]
+    parent = parents.take(ids)
+    ids[~(tracked | leaves | arrives)] = -1
+    return cells | {"id": ids, "parent": parent}
+
+
+def _partners(ends: Rows, others: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are among the links' `ends`, and which are so with several different `others`."""
+    partner, several = np.full(count, -1), np.zeros(count, bool)
+    partner[ends] = others
+    several[ends[partner.take(ends) != others]] = True
+    return partner >= 0, several
 
 
 def with_families(cells: Columns, family: Rows, path: Path, advice: str) -> Columns:
     """Tracks from a number that relatives share, or -1. Only a number that never divides tells its links."""
-    rows = np.flatnonzero(family >= 0)
-    rows = rows[order_by(family[rows], cells["frame"][rows])]
-    linked = family[rows[1:]] == family[rows[:-1]]
-    source, target = rows[:-1][linked], rows[1:][linked]
-    for twin in source[cells["frame"][source] == cells["frame"][target]][:1]:
+    rows = order_by(family, cells["frame"])[np.count_nonzero(family < 0) :]
+    families, frames = family.take(rows), cells["frame"].take(rows)
+    linked = families[1:] == families[:-1]
+    for twin in rows[1:][linked & (frames[1:] == frames[:-1])][:1]:
         log.warning(
             "links_missing",
             message=f"{path.name} has track {family[twin]} twice in frame {cells['frame'][twin]}, as after a "
             f"division, so its links are unknown and only positions are read; {advice}",
         )
         return cells
-    return with_tracks(cells, source, target, family >= 0, path)
+    return with_tracks(cells, rows[:-1][linked], rows[1:][linked], family >= 0, path)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from scopescore.data.ordering import ranks
+from scopescore.data.ordering import compact, distinct, ranks
 from scopescore.errors import InputError
 from scopescore.events import log
 
@@ -44,46 +44,60 @@ def ids_from_table(cells: Columns, tracks: Columns, cells_path: Path, tracks_pat
 
 def ids_from_predecessors(cells: Columns, path: Path) -> Rows:
     """Follow each cell's number in the frame before; 0 means none. Of two claims, the first row's counts."""
-    frames, place = np.unique(cells["frame"], return_inverse=True)
+    frames, place = distinct(cells["frame"]), ranks(cells["frame"])
     earlier = find_cells(cells, frames[place - 1], cells["previous"], path)
-    claims = (cells["previous"] != 0) & (place > 0)
-    if lost := int((claims & (earlier < 0)).sum()):
+    heirs = found_heirs((cells["previous"] != 0) & (place > 0), earlier, path)
+    heirs = heirs[np.unique(earlier[heirs], return_index=True)[1]]
+    return chain_numbers(len(place), earlier[heirs], heirs)
+
+
+def found_heirs(claims: NDArray[np.bool_], earlier: Rows, path: Path) -> Rows:
+    """Those of the rows that name a predecessor whose predecessor is there."""
+    heirs = np.flatnonzero(claims & (earlier >= 0))
+    if lost := np.count_nonzero(claims) - len(heirs):
         log.warning(
             "predecessors_missing",
             count=lost,
-            message=f"{path.name}: {lost} cell(s) name a predecessor that the frame before lacks, "
-            "and begin a track",
+            message=f"{path.name}: {lost} cell(s) name a predecessor that the table lacks, and begin a track",
         )
-    heirs = np.flatnonzero(claims & (earlier >= 0))
-    heirs = heirs[np.unique(earlier[heirs], return_index=True)[1]]
-    return chain_numbers(len(place), earlier[heirs], heirs)
+    return heirs
 
 
 def chain_numbers(count: int, source: Rows, target: Rows) -> Rows:
     """A number from 1 for each of `count` rows, which the rows of one unbranched chain of links share."""
     origin = np.arange(count)
     origin[target] = source
-    while not np.array_equal(further := origin.take(origin), origin):
-        origin = further
-    return ranks(origin) + 1
+    first = np.ones(count, bool)
+    first[target] = False
+    further = np.empty_like(origin)
+    while np.count_nonzero(origin.take(origin, out=further, mode="wrap") != origin):
+        origin, further = further, origin
+    numbers: Rows = first.cumsum(out=further).take(origin)
+    return numbers
+
+
+def find_rows(keys: Rows, count: int) -> tuple[Rows, Rows]:
+    """Where among the first `count` keys each later one is, or -1; and which of those first are repeated."""
+    keys, span = compact(keys)
+    row_of, rows = np.full(span, -1), np.arange(count)
+    row_of[keys[:count]] = rows
+    return row_of.take(keys[count:]), rows[row_of.take(keys[:count]) != rows]
 
 
 def find_cells(cells: Columns, frame: Rows, cell: Rows, path: Path) -> Rows:
     """The row of `cells` with each (frame, cell), or -1."""
-    count = len(cells["frame"])
-    frames, places = (
-        ranks(np.concatenate(both)) for both in ((cells["frame"], frame), (cells["cell"], cell))
-    )
-    keys = ranks(frames * (places.max(initial=0) + 1) + places)
-    row_of = np.full(keys.max(initial=0) + 1, -1)
-    row_of[keys[:count]] = np.arange(count)
-    for row in np.flatnonzero(row_of[keys[:count]] != np.arange(count))[:1]:
+    keys, _ = compact(np.concatenate([cells["frame"], frame]))
+    places, span = compact(np.concatenate([cells["cell"], cell]))
+    keys *= span
+    keys += places
+    rows, repeated = find_rows(keys, len(cells["frame"]))
+    for row in repeated[:1]:
         raise InputError(
             "DUPLICATE_ID",
             f"{_among(path)} has cell {cells['cell'][row]} twice in frame {cells['frame'][row]}, "
             "so its track is unclear; renumber one",
         )
-    return row_of[keys[count:]]
+    return rows
 
 
 def _among(path: Path) -> str:

@@ -8,22 +8,28 @@ import numpy as np
 from scopescore.data import Points, Source
 from scopescore.errors import InputError
 from scopescore.events import log
-from scopescore.readers.cells.files import note_unused, only_one
+from scopescore.readers.cells.files import note_unused
 from scopescore.readers.cells.graph import with_families, with_tracks
-from scopescore.readers.cells.ids import Columns, Rows
-from scopescore.readers.cells.positions import cell_points, read_columns, without_flat_z
+from scopescore.readers.cells.ids import Columns, find_rows
+from scopescore.readers.cells.positions import (
+    cell_points,
+    chosen_rows,
+    named_columns,
+    read_columns,
+    without_flat_z,
+)
+from scopescore.readers.cells.tables import only_one
 from scopescore.readers.location import Location, at_home, digest
 from scopescore.readers.settings import MASK_SETTINGS, ReaderSettings
-from scopescore.readers.text import TextTable, is_number, key
+from scopescore.readers.tables.names import NANOMETRES, unit_named
+from scopescore.readers.text import TextTable, is_number
 
 SPOT = {"cell": "ID", "frame": "FRAME", "x": "POSITION_X", "y": "POSITION_Y", "z": "POSITION_Z"}
 EDGE = {"source": "SPOT_SOURCE_ID", "target": "SPOT_TARGET_ID"}
 
 _OPTIONAL = {"family": "TRACK_ID", "visible": "VISIBILITY"}
-_PIXELS = ("pixel", "pixels", "px")
-_NANOMETRES = {"nm": 1.0, "mm": 1e6, "cm": 1e7, "inch": 2.54e7} | dict.fromkeys(
-    ("micron", "microns", "micrometer", "um", key("µm")), 1e3
-)
+_NANOMETRES = NANOMETRES | {"cm": 1e7, "inch": 2.54e7}
+"""ImageJ takes these units from the resolution that a TIFF states."""
 
 
 def read_exports(location: Location, paths: Sequence[Path], settings: ReaderSettings) -> Points | None:
@@ -50,18 +56,19 @@ def read_exports(location: Location, paths: Sequence[Path], settings: ReaderSett
     used = [table.path, *(edges.path for edges in edge_tables)]
     note_unused(location, used)
 
+    for each in (table, *edge_tables):
+        each.decimal = settings.decimal
     unit = _skip_headers(table, SPOT["x"])
-    spots, headers = read_columns(table, SPOT | _OPTIONAL, settings, gaps=["family"])
-    visible = spots.pop("visible", np.ones(len(spots["frame"]))) != 0
-    family = np.fmax(spots.pop("family", np.full(len(visible), -1)), -1).astype(np.int64)
+    spots, headers = read_columns(table, named_columns(table, SPOT | _OPTIONAL), gaps=["family"])
+    visible = spots.pop("visible") != 0 if "visible" in spots else np.ones(len(spots["frame"]), bool)
     if edge_tables:
         edge_table = only_one(edge_tables, "edges")
         _skip_headers(edge_table, EDGE["source"])
-        cells = linked_spots(spots, visible, read_columns(edge_table, EDGE, settings)[0], edge_table.path)
-    else:
-        shown = {role: values[visible] for role, values in spots.items()}
+        edges, _ = read_columns(edge_table, named_columns(edge_table, EDGE))
+        cells = linked_spots(spots, visible, edges, edge_table.path)
+    elif "family" in (cells := chosen_rows(spots, visible)):
         advice = "give TrackMate's table of edges as the setting tracks, or its XML"
-        cells = with_families(shown, family[visible], table.path, advice)
+        cells = with_families(cells, cells["family"], table.path, advice)
     cells, applied = in_pixels(without_flat_z(cells), unit, table.path, settings)
     source = Source(
         kind="cells",
@@ -76,33 +83,29 @@ def read_exports(location: Location, paths: Sequence[Path], settings: ReaderSett
 
 def linked_spots(spots: Columns, visible: np.ndarray, edges: Columns, path: Path) -> Columns:
     """The visible spots, with the tracks that the edges between them make."""
-    order = spots["cell"].argsort()
-    ids = spots["cell"][order]
-    for twin in ids[1:][ids[1:] == ids[:-1]][:1]:
+    ids = np.concatenate([spots["cell"], edges["source"], edges["target"]])
+    rows, repeated = find_rows(ids, len(visible))
+    for twin in ids[repeated[:1]]:
         raise InputError("DUPLICATE_ID", f"two spots have the ID {twin}, so the edges of {path} are unclear")
-
-    def rows(wanted: Rows) -> Rows:
-        places = ids.searchsorted(wanted)
-        for unknown in wanted[places == ids.searchsorted(wanted, "right")][:1]:
-            raise InputError(
-                "INVALID_LINEAGE",
-                f"{path} has an edge to spot {unknown}, which is not among the spots; "
-                "export the spots and the edges from the same tracking",
-            )
-        return order[places]
-
-    source, target = rows(edges["source"]), rows(edges["target"])
-    kept, place = visible[source] & visible[target], visible.cumsum() - 1
-    shown = {role: values[visible] for role, values in spots.items()}
-    return with_tracks(shown, place[source[kept]], place[target[kept]], False, path)
+    for unknown in ids[len(visible) :][rows < 0][:1]:
+        raise InputError(
+            "INVALID_LINEAGE",
+            f"{path} has an edge to spot {unknown}, which is not among the spots; "
+            "export the spots and the edges from the same tracking",
+        )
+    source, target = rows.reshape(2, -1)
+    if not visible.all():
+        kept, place = visible[source] & visible[target], visible.cumsum() - 1
+        spots, source, target = chosen_rows(spots, visible), place[source[kept]], place[target[kept]]
+    return with_tracks(spots, source, target, False, path)
 
 
 def in_pixels(
     cells: Columns, unit: str, path: Path, settings: ReaderSettings
 ) -> tuple[Columns, dict[str, object]]:
     """Positions in pixels, from a file that does not give their size, and the settings that were applied."""
-    applied = {name: value for name, value in settings.given().items() if name == "decimal"}
-    if (unit := key(unit)) in _PIXELS or not len(cells["frame"]):
+    applied = settings.given("decimal")
+    if (unit := unit_named(unit).lower()) == "px" or not len(cells["frame"]):
         return cells, applied
     if settings.scale is not None and not settings.pixel:
         return cells, applied
@@ -122,20 +125,18 @@ def in_pixels(
             f"{path} has positions in {unit or 'an unknown unit'}, and cells are scored in pixels; "
             f"set {fix}, or give the XML that TrackMate saves",
         )
-    if "z" in cells:
+    if cells["position"].shape[1] == 3:
         log.warning(
             "z_not_scaled",
             message="z is measured in pixel widths; to count it in slices, as masks do, "
             "set scale to [1, 1, pixel width / slice spacing]",
         )
     sizes = np.array([*settings.pixel, settings.pixel[0]]) / _NANOMETRES[unit]
-    return divided(cells, sizes.tolist()), applied | {"pixel_size": settings.given()["pixel_size"]}
+    return divided(cells, sizes.tolist()), applied | settings.given("pixel_size")
 
 
 def divided(cells: Columns, sizes: Sequence[float]) -> Columns:
-    return cells | {
-        axis: cells[axis] / size for axis, size in zip("xyz", sizes, strict=True) if axis in cells
-    }
+    return cells | {"position": cells["position"] / sizes[: cells["position"].shape[1]]}
 
 
 def _names_spots(keys: list[str]) -> bool:

@@ -1,7 +1,6 @@
 """The XML that TrackMate saves, and its export of tracks alone. It is streamed, and only numbers are kept."""
 
 from array import array
-from collections.abc import Iterable
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -13,12 +12,13 @@ from numpy.typing import NDArray
 from scopescore import work
 from scopescore.data import Points, Source
 from scopescore.data.numbers import whole_numbers
+from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers import limits
 from scopescore.readers.cells.graph import with_families
 from scopescore.readers.cells.ids import Columns
-from scopescore.readers.cells.positions import cell_points, without_flat_z
+from scopescore.readers.cells.positions import cell_points, chosen_rows, without_flat_z
 from scopescore.readers.cells.trackmate import EDGE, SPOT, divided, in_pixels, linked_spots
 from scopescore.readers.location import Location
 from scopescore.readers.settings import CELL_FILE_SETTINGS, MASK_SETTINGS, ReaderSettings
@@ -36,20 +36,23 @@ def read_xml(location: Location, settings: ReaderSettings) -> Points:
     file = _File(path)
     spots = _columns(file.spots, [*SPOT, "visible"], path)
     visible = spots.pop("visible") != 0
+    spots["position"] = np.column_stack([spots.pop(axis) for axis in "xyz"])
     if file.particles:
         family, spots["cell"] = spots["cell"], np.arange(len(visible))
         cells = with_families(spots, family, path, "give the XML that TrackMate saves")
     else:
         edges = _columns(file.edges, [*EDGE, "track"], path)
-        chosen = np.isin(edges["track"], edges["track"] if file.chosen is None else file.chosen)
-        hidden_spots, hidden_tracks = int((~visible).sum()), len(np.unique(edges["track"][~chosen]))
+        hidden_spots, hidden_tracks = np.count_nonzero(~visible), 0
+        if file.chosen is not None:
+            chosen = np.isin(edges["track"], file.chosen)
+            edges, hidden_tracks = chosen_rows(edges, chosen), len(distinct(edges["track"][~chosen]))
         if hidden_spots or hidden_tracks:
             log.info(
                 "filters_applied",
                 message=f"{path.name}: left out the {hidden_spots} spot(s), and the links of the "
                 f"{hidden_tracks} track(s), that TrackMate's filters hide",
             )
-        cells = linked_spots(spots, visible, {role: edges[role][chosen] for role in EDGE}, path)
+        cells = linked_spots(spots, visible, edges, path)
     cells, applied = without_flat_z(cells), dict[str, object]()
     if file.sizes and all(0 < size < np.inf for size in file.sizes[:2]):
         settings.refuse(["pixel_size"], "an XML file that gives its own")
@@ -76,8 +79,10 @@ class _File:
         self.sizes: list[float] = []
         self.unit, self.particles = "", 0
         self._path, self._track, self._depth = path, -1.0, 0
+        self._ended: list[str] = []
+        """The tags that ended in this chunk, which `_depth` still counts. Noting them runs no Python."""
         self._parser = expat.ParserCreate()
-        self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._end
+        self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._ended.append
         # Without a document type there are no entities, which could swell or name other files.
         self._parser.StartDoctypeDeclHandler = self._refuse_doctype
         try:
@@ -92,6 +97,8 @@ class _File:
         with self._path.open("rb") as file:
             while chunk := file.read(_CHUNK):
                 self._parser.Parse(chunk)
+                self._depth -= len(self._ended)
+                self._ended.clear()
                 if file.tell() - self._parser.CurrentByteIndex > LONGEST_TAG:
                     raise self._error("TOO_LARGE", f"a tag is over {LONGEST_TAG:,} bytes long")
                 limits.check_rows(len(self.spots) // 6 + len(self.edges) // 3, self._path)
@@ -100,10 +107,19 @@ class _File:
 
     def _start(self, tag: str, given: dict[str, str]) -> None:
         self._depth += 1
-        if self._depth > DEEPEST:
+        if self._depth - len(self._ended) > DEEPEST:
             raise self._error("TOO_LARGE", f"elements are nested over {DEEPEST} deep")
         try:
-            self._take(tag, given)
+            # Nearly all elements are of the first two kinds.
+            if tag == "Spot":
+                cell, frame, x, y, z = _SPOT(given)
+                visible = float(given.get("VISIBILITY", 1))
+                self.spots.fromlist([float(cell), float(frame), float(x), float(y), float(z), visible])
+            elif tag == "Edge":
+                source, target = _EDGE(given)
+                self.edges.fromlist([float(source), float(target), self._track])
+            else:
+                self._take(tag, given)
         except InputError:
             raise
         except KeyError as error:
@@ -113,12 +129,8 @@ class _File:
 
     def _take(self, tag: str, given: dict[str, str]) -> None:
         match tag:
-            case "Spot":
-                _extend(self.spots, _SPOT(given), given.get("VISIBILITY", 1))
-            case "Edge":
-                _extend(self.edges, _EDGE(given), self._track)
             case "detection":
-                _extend(self.spots, (self.particles, *_DETECTION(given)), 1)
+                self.spots.fromlist([self.particles, *map(float, _DETECTION(given)), 1])
             case "particle":
                 self.particles += 1
             case "Track":
@@ -138,16 +150,8 @@ class _File:
             case "SpotID":
                 raise self._error("UNKNOWN_FORMAT", "this layout is too old; save it with a newer TrackMate")
 
-    def _end(self, tag: str) -> None:
-        self._depth -= 1
-
     def _refuse_doctype(self, *declaration: object) -> None:
         raise self._error("UNKNOWN_FORMAT", "TrackMate writes no DOCTYPE, and none is read; remove it")
 
     def _error(self, reason: str, problem: str) -> InputError:
         return InputError(reason, f"{self._path}, line {self._parser.CurrentLineNumber}: {problem}")
-
-
-def _extend(numbers: "array[float]", values: Iterable[Any], last: Any) -> None:
-    numbers.extend(map(float, values))
-    numbers.append(float(last))

@@ -14,7 +14,7 @@ from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import frames_of, note_unused, two_files
 from scopescore.readers.cells.ids import Columns, ids_from_predecessors, ids_from_table
-from scopescore.readers.cells.positions import cell_points
+from scopescore.readers.cells.positions import cell_points, read_columns
 from scopescore.readers.location import Location, digest
 from scopescore.readers.settings import MASK_SETTINGS, ReaderSettings
 from scopescore.readers.text import Table, TextTable, key
@@ -28,15 +28,14 @@ _HEADERS = {
     "z": ("position_z",),
     "id": ("unique_cell_number",),
 }
-_WHOLE = ("frame", "cell", "id", "previous")
 _MAY_BE_EMPTY = ("x", "y", "z", "colour", "id")
 
 
 @dataclass
 class _File:
     path: Path
-    headers: dict[str, str]
     columns: Columns
+    headers: dict[str, str]
     digest: str
 
     def __len__(self) -> int:
@@ -50,8 +49,8 @@ def read_tables(location: Location, paths: Sequence[Path], settings: ReaderSetti
         return None
     settings.refuse(MASK_SETTINGS, "a table of cells")
     note_unused(location, [file.path for file in files])
-    cell_files = [file for file in files if "x" in file.columns]
-    track_files = [file for file in files if "x" not in file.columns]
+    cell_files = [file for file in files if "position" in file.columns]
+    track_files = [file for file in files if "position" not in file.columns]
     if not cell_files:
         raise InputError(
             "UNKNOWN_FORMAT",
@@ -63,7 +62,7 @@ def read_tables(location: Location, paths: Sequence[Path], settings: ReaderSetti
 
     named, by_name = _number_frames(cell_files, settings.by_name)
     cells = _joined(cell_files)
-    frames = np.union1d(distinct(cells["frame"]), np.array(list(named.values()), np.int64))
+    frames = np.concatenate([cells["frame"], list(named.values())]) if named else cells["frame"]
     if track_files:
         _number_like(track_files, cell_files, named if by_name else None)
         cells["id"] = ids_from_table(cells, _joined(track_files), cell_files[0].path, track_files[0].path)
@@ -77,8 +76,10 @@ def read_tables(location: Location, paths: Sequence[Path], settings: ReaderSetti
         columns=cell_files[0].headers,
         first_frame=None if by_name or (frames < 1).any() else 1,
         stack=by_name,
-        frame_names=tuple(path.name for path in named) if len(named) == len(frames) else (),
-        settings={name: value for name, value in settings.given().items() if name in ("columns", "decimal")},
+        frame_names=tuple(path.name for path in named)
+        if named and len(named) == len(distinct(frames))
+        else (),
+        settings=settings.given("columns", "decimal"),
     )
     return cell_points(cells, frames, source, location.path.name)
 
@@ -87,10 +88,10 @@ def read_arrays(table: Table) -> Points | None:
     """A data frame or the like with these columns, or None."""
     if not _is_header([key(name) for name in table.names]) or "x" not in (places := _places(table)):
         return None
-    headers, cells = _read_columns(table, places)
+    cells, headers = read_columns(table, places, _MAY_BE_EMPTY)
     is_one_frame = "frame" not in cells
-    cells.setdefault("frame", np.zeros(len(cells["x"]), np.int64))
-    frames = np.zeros(1, np.int64) if is_one_frame else distinct(cells["frame"])
+    cells.setdefault("frame", np.zeros(len(cells["position"]), np.int64))
+    frames = np.zeros(1, np.int64) if is_one_frame else cells["frame"]
     first_frame = None if (frames < 1).any() else 1
     source = Source(kind="cells", format="yit", columns=headers, first_frame=first_frame, stack=is_one_frame)
     return cell_points(cells, frames, source, table.place())
@@ -133,27 +134,7 @@ def _read_file(path: Path, settings: ReaderSettings) -> _File | None:
         return None
     table, places = opened
     table.decimal = settings.decimal
-    return _File(path, *_read_columns(table, places), table.file.digest)
-
-
-def _read_columns(table: Table, places: dict[str, int]) -> tuple[dict[str, str], Columns]:
-    """The headers and the values, by role."""
-    read = table.read(
-        [at for role, at in places.items() if role not in _WHOLE],
-        whole=[at for role, at in places.items() if role in _WHOLE],
-        gaps=[at for role, at in places.items() if role in _MAY_BE_EMPTY],
-    )
-    columns = {role: read[at] for role, at in places.items()}
-    for role in columns.keys() & _MAY_BE_EMPTY:
-        for row in np.flatnonzero(np.isinf(columns[role]))[:1]:
-            raise table.error(
-                "NON_FINITE_COORDINATE", int(row), f"{table.names[places[role]] or role} is infinite"
-            )
-    if "id" in columns:
-        columns["id"] = np.fmax(columns["id"], -1).astype(np.int64)
-    if "colour" in columns:
-        columns["colour"] = np.nan_to_num(columns["colour"])
-    return {role: table.names[at] for role, at in places.items() if table.names[at]}, columns
+    return _File(path, *read_columns(table, places, _MAY_BE_EMPTY), table.file.digest)
 
 
 def _open_by_name(path: Path) -> tuple[TextTable, dict[str, int]] | None:
@@ -240,16 +221,25 @@ def _number_like(tracks: Sequence[_File], cells: Sequence[_File], named: dict[Pa
 
 def _joined(files: Sequence[_File]) -> Columns:
     """All rows. Colours and ids may be in only some of the files."""
+    filled = [file for file in files if len(file)] or files[:1]
+    if len(filled) == 1:
+        return filled[0].columns
     absent = {"colour": 0, "id": -1}
-    joined = {}
-    for role in {role for file in files for role in file.columns}:
-        for file in files:
-            if role not in file.columns:
-                if len(file) and role not in absent:
-                    header = next(other.headers.get(role, role) for other in files if role in other.columns)
-                    raise InputError(
-                        "UNKNOWN_FORMAT", f"{file.path} lacks the {header} that other files have"
-                    )
-                file.columns[role] = np.full(len(file), absent.get(role, 0))
-        joined[role] = np.concatenate([file.columns[role] for file in files])
-    return joined
+    needed = {role: file for file in filled for role in _roles(file) - absent.keys()}
+    for file in filled:
+        for role in sorted(needed.keys() - _roles(file)):
+            header = needed[role].headers.get(role, role)
+            raise InputError("UNKNOWN_FORMAT", f"{file.path} lacks the {header} that other files have")
+    return {
+        role: np.concatenate(
+            [
+                file.columns[role] if role in file.columns else np.full(len(file), absent[role])
+                for file in filled
+            ]
+        )
+        for role in {role for file in filled for role in file.columns}
+    }
+
+
+def _roles(file: _File) -> set[str]:
+    return {*file.columns, *file.headers}

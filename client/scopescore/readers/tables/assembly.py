@@ -1,6 +1,6 @@
 """From a table's columns to points in nm."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,8 @@ from scopescore.readers.corrections import note_pixel_size_unused, note_z_unscal
 from scopescore.readers.settings import ReaderSettings
 from scopescore.readers.tables.format import TableFormat
 from scopescore.readers.tables.names import NANOMETRES
-from scopescore.readers.tables.roles import ATTRIBUTES, AXES, Column, assign
-from scopescore.readers.text import Table, is_number, key
+from scopescore.readers.tables.roles import ATTRIBUTES, Column, assign
+from scopescore.readers.text import AXES, Table, is_number, key
 
 Pixel = tuple[float, float]
 Values = dict[str, NDArray[Any]]
@@ -32,23 +32,23 @@ def to_points(
     units = _units(roles, format, table)
     values = _read(table, roles)
     if not settings.columns and not any(table.names):
-        _warn_of_counters(values)
+        _warn_of_counters(values["position"])
 
     frame = values.get("frame")
     # Conventions belong to the program that wrote the file, and to its own columns.
     unnumbered = frame is None or format.first_frame is None or bool((frame < format.first_frame).any())
     origin = None if format.imitated and unnumbered else format.origin
 
-    values = _in_channel(values, format, settings.channel, owner)
+    values = _in_channel(values, format, settings.channel, table)
     if settings.pixel and set(units.values()) <= set(NANOMETRES):
         note_pixel_size_unused(origin)
     pixel = settings.pixel or pixel
-    coordinates, unit = _coordinates(values, units, pixel, bool(settings.pixel), owner)
-    if merged := int((values["merged"] > 1).sum()) if "merged" in values else 0:
+    unit = _convert(values["position"], units, pixel, bool(settings.pixel), owner)
+    if merged := np.count_nonzero(values["merged"] > 1) if "merged" in values else 0:
         message = f"{merged:,} rows each merge several frames, and count once, in the first"
         log.info("frames_merged", rows=merged, message=message)
     return Points(
-        coordinates,
+        values["position"],
         values.get("frame"),
         values.get("track"),
         axes=tuple(units),
@@ -75,19 +75,8 @@ def to_points(
 
 
 def _read(table: Table, roles: Mapping[str, Column]) -> Values:
-    def positions(wanted: Collection[str]) -> list[int]:
-        return [column.at for role, column in roles.items() if role in wanted]
-
-    numbers = set(roles) - {*_WHOLE, "channel"}
-    columns = table.read(
-        positions(numbers),
-        whole=positions(_WHOLE),
-        text=positions(["channel"]),
-        gaps=positions(_MAY_BE_MISSING),
-    )
-    values = {role: columns[column.at] for role, column in roles.items()}
-    for role in values.keys() & {"track", "parent"}:
-        values[role] = np.where(np.isfinite(values[role]), values[role], -1).astype(np.int64)
+    places = {role: column.at for role, column in roles.items()}
+    values = table.read_roles(places, _WHOLE, _MAY_BE_MISSING, text=["channel"])
     if "facultative" in values:
         values["facultative"] = values["facultative"] != 0
     if "photons" in values and not (known := np.isfinite(values["photons"])).all():
@@ -116,45 +105,56 @@ def _units(roles: Mapping[str, Column], format: TableFormat, table: Table) -> di
     return {axis: unit or ("" if axis == "z" and shared == "px" else shared) for axis, unit in units.items()}
 
 
-def _coordinates(
-    values: Values, units: Mapping[str, str], pixel: Pixel | None, is_callers: bool, owner: str
-) -> tuple[NDArray[np.float64], str | None]:
-    coordinates = np.empty((len(values["x"]), len(units)))
-    found = set()
+def _convert(
+    coordinates: NDArray[np.float64],
+    units: Mapping[str, str],
+    pixel: Pixel | None,
+    is_callers: bool,
+    owner: str,
+) -> str | None:
+    """Bring the coordinates to nm in place, as far as that can be done, and give their unit."""
+    found, factors = set(), [NANOMETRES.get(unit, 1.0) for unit in units.values()]
     for column, (axis, unit) in enumerate(units.items()):
-        factor = NANOMETRES.get(unit, 1.0)
-        if axis == "z" and not values["z"].any():
-            pass
-        elif unit in NANOMETRES:
+        if axis == "z" and not (coordinates[:1, column].any() or coordinates[:, column].any()):
+            continue  # A flat z fits any unit.
+        # The file's own pixel size says nothing about an x or y without a unit.
+        is_sized = unit == "px" or is_callers or axis == "z"
+        if unit in NANOMETRES:
             found.add("nm")
-        elif not pixel or not (unit or is_callers or axis == "z"):
+        elif not (pixel and is_sized):
             found.add(unit or ("px" if "px" in found else ""))
         elif axis == "z" and not unit:
             note_z_unscaled()
         elif axis == "z" and pixel[0] != pixel[1]:
             raise InputError("INVALID_UNIT", f"{owner} gives z in pixels, which are not square; give z in nm")
         else:
-            factor = pixel[axis == "y"]
+            factors[column] = pixel[axis == "y"]
             found.add("nm")
-        np.multiply(values.pop(axis), factor, out=coordinates[:, column])
     if len(found) > 1:
         listed = ", ".join(f"{axis} in {unit or 'no stated unit'}" for axis, unit in units.items())
         raise InputError(
             "PIXEL_SIZE_MISSING", f"{owner} has {listed}; set pixel_size (nm per pixel, or 1 for nm)"
         )
-    return coordinates, found.pop() or None
+    if len(set(factors)) > 1:
+        for values, factor in zip(coordinates.T, factors, strict=True):
+            values *= factor
+    elif factors[0] != 1:
+        coordinates *= factors[0]
+    return found.pop() or None
 
 
-def _in_channel(values: Values, format: TableFormat, wanted: str | None, owner: str) -> Values:
+def _in_channel(values: Values, format: TableFormat, wanted: str | None, table: Table) -> Values:
     """The rows of the wanted channel, or else of all that the program did not reject."""
     labels = values.pop("channel", None)
     if labels is None:
         if wanted is not None:
             raise InputError(
-                "INVALID_PARAMETER", f"{owner} has no channel column; remove the setting channel"
+                "INVALID_PARAMETER", f"{table.place()} has no channel column; remove the setting channel"
             )
         return values
-    names = {label: _channel_name(label) for label in _distinct(labels)}
+    changes = labels[1:][labels[1:] != labels[:-1]]
+    present = {*labels[:1], *(np.unique(changes) if len(changes) else ())}
+    names = {label: _channel_name(table.label(label)) for label in present}
     if wanted is not None:
         kept = [label for label, name in names.items() if key(name) == key(_channel_name(wanted))]
         if names and not kept:
@@ -172,36 +172,28 @@ def _in_channel(values: Values, format: TableFormat, wanted: str | None, owner: 
             )
     if len(kept) == len(names):
         return values
-    rows = (
-        np.isin(labels, kept)
-        if labels.dtype != object
-        else np.fromiter(map(set(kept).__contains__, labels), bool)
-    )
+    rows = np.flatnonzero(np.isin(labels, kept))
     if wanted is None:
-        count = int((~rows).sum())
+        count = len(labels) - len(rows)
         log.info(
             "rows_rejected",
             rows=count,
             message=f"dropped {count:,} row(s) of the channel {format.rejected!r}",
         )
-    return {role: column[rows] for role, column in values.items()}
+    return {role: column.take(rows, axis=0) for role, column in values.items()}
 
 
-def _distinct(labels: NDArray[Any]) -> Collection[Any]:
-    changes = np.concatenate([labels[:1], labels[1:][labels[1:] != labels[:-1]]])
-    return set(changes if labels.dtype == object else np.unique(changes))
-
-
-def _channel_name(label: object) -> str:
+def _channel_name(label: str) -> str:
     """So that 1, 1.0 and "1" are one channel."""
-    text = str(label).strip()
+    text = label.strip()
     return f"{float(text.replace(',', '.')):.15g}" if is_number(text) else text
 
 
-def _warn_of_counters(values: Values) -> None:
+def _warn_of_counters(coordinates: NDArray[np.float64]) -> None:
     """Three unnamed columns are often a frame or an id with x and y."""
-    if "z" not in values or len(values["z"]) < 5:
+    if coordinates.shape[1] < 3 or len(coordinates) < 5:
         return
+    values = dict(zip(AXES, coordinates.T, strict=True))
     whole = [axis for axis in AXES if (values[axis] == np.rint(values[axis])).all()]
     if whole in (["x"], ["z"]) and (steps := np.diff(values[whole[0]])).any() and (steps >= 0).all():
         layout = '["frame", "x", "y"]' if whole == ["x"] else '["x", "y", "frame"]'

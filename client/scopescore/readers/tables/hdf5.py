@@ -15,11 +15,11 @@ from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers import limits
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
 from scopescore.readers.settings import ReaderSettings
 from scopescore.readers.tables.assembly import Pixel, to_points
 from scopescore.readers.tables.catalogue import GENERIC, IN_NM
-from scopescore.readers.tables.damage import reporting_damage
 from scopescore.readers.tables.format import TableFormat
 from scopescore.readers.tables.memory import ArrayTable
 from scopescore.readers.tables.names import unit_named
@@ -115,7 +115,7 @@ def _smap(file: h5py.File, path: Path, settings: ReaderSettings) -> Points:
 
     if not group["xnm"].attrs.get("MATLAB_empty"):
         names = [name for name in names if not group[name].attrs.get("MATLAB_empty")]
-    return to_points(ArrayTable(path, names, column), SMAP, settings)
+    return to_points(ArrayTable.of(path, names, column), SMAP, settings)
 
 
 def _decode(file: h5py.File, path: Path, settings: ReaderSettings) -> Points:
@@ -123,7 +123,7 @@ def _decode(file: h5py.File, path: Path, settings: ReaderSettings) -> Points:
     axes = list("xyz"[: data["xyz"].shape[1]])
     names = axes + [name for name, dataset in data.items() if len(dataset.shape or ()) == 1]
     xyz = cache(lambda: _whole(data["xyz"], path))
-    table = ArrayTable(
+    table = ArrayTable.of(
         path, names, lambda at: xyz()[:, at] if at < len(axes) else _whole(data[names[at]], path)
     )
 

@@ -1,7 +1,8 @@
 """Tables whose columns are arrays already: data frames, records, and what binary files hold."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,32 +14,34 @@ from scopescore.errors import InputError
 from scopescore.readers import limits
 from scopescore.readers.cells.yit import read_arrays
 from scopescore.readers.settings import ReaderSettings
-from scopescore.readers.soundness import are_sound
+from scopescore.readers.soundness import all_sound, are_sound
 from scopescore.readers.tables.assembly import to_points
 from scopescore.readers.tables.catalogue import GENERIC, HEADERLESS, recognise
-from scopescore.readers.text import Table
+from scopescore.readers.text import POSITION, Table
 
 
 class ArrayTable(Table):
-    """Named columns, each fetched by its position only when it is wanted."""
+    """Named columns, which are fetched by their positions only when they are wanted."""
 
-    def __init__(self, owner: object, names: Sequence[str], column: Callable[[int], Any]) -> None:
-        self.names, self._owner, self._column = list(names), str(owner), column
+    def __init__(
+        self, owner: object, names: Sequence[str], fetch: Callable[[list[int]], Iterable[Any]]
+    ) -> None:
+        self.names, self._owner, self._fetch = list(names), str(owner), fetch
 
     @classmethod
-    def of(cls, owner: object, columns: Mapping[str, Any]) -> "ArrayTable":
-        arrays = list(columns.values())
-        return cls(owner, list(map(str, columns)), arrays.__getitem__)
+    def of(cls, owner: object, names: Sequence[str], column: Callable[[int], Any]) -> "ArrayTable":
+        """From a way to get one column."""
+        return cls(owner, names, partial(map, column))
 
     @classmethod
     def of_array(cls, owner: object, array: NDArray[Any]) -> "ArrayTable":
         if fields := array.dtype.names:
-            return cls(owner, fields, lambda at: array[fields[at]])
+            return cls.of(owner, fields, lambda at: array[fields[at]])
         if array.ndim != 2:
             raise InputError(
                 "INVALID_ARRAY", f"{owner} must have rows and columns, not the shape {array.shape}"
             )
-        return cls(owner, [""] * array.shape[1], lambda at: array[:, at])
+        return cls.of(owner, [""] * array.shape[1], lambda at: array[:, at])
 
     def place(self, row: int | None = None) -> str:
         return self._owner if row is None else f"{self._owner}, row {row} (from 0)"
@@ -50,8 +53,10 @@ class ArrayTable(Table):
         whole: Collection[int] = (),
         text: Collection[int] = (),
         gaps: Collection[int] = (),
+        position: Sequence[int] = (),
     ) -> dict[int, NDArray[Any]]:
-        columns = {at: np.asanyarray(self._column(at)) for at in (*numbers, *whole, *text)}
+        wanted = [*position, *numbers, *whole, *text]
+        columns = dict(zip(wanted, map(np.asanyarray, self._fetch(wanted)), strict=True))
         shapes = {column.shape for column in columns.values()}
         if len(shapes) > 1 or len(shape := shapes.pop()) != 1:
             listed = ", ".join(f"{self._name(at)} {column.shape}" for at, column in columns.items())
@@ -62,25 +67,38 @@ class ArrayTable(Table):
             if kind not in "biu":
                 labels = np.char.decode(columns[at], errors="replace") if kind == "S" else columns[at]
                 columns[at] = np.nan_to_num(labels, nan=-1) if kind == "f" else labels.astype(str)
-        for at in (*numbers, *whole):
-            values = self._numbers(at, columns[at])
-            if not (sound := are_sound(values, at in whole, at in gaps)).all():
-                row = int(sound.argmin())
-                reason, wanted = (
-                    ("DAMAGED_ROW", "whole") if at in whole else ("NON_FINITE_COORDINATE", "finite")
-                )
-                problem = f"{self._name(at)} is {values[row]}, but must be a {wanted} number"
-                raise self.error(reason, row, f"{problem}; mend or remove the row")
-            columns[at] = values.astype(np.int64) if at in whole and at not in gaps else values
+        # A signalling NaN would make NumPy warn.
+        with np.errstate(invalid="ignore", over="ignore"):
+            if position:
+                together = columns[POSITION] = np.empty((shape[0], len(position)))
+                for axis, at in enumerate(position):
+                    together[:, axis] = self._numbers(at, columns.pop(at))
+                if not all_sound(together, False, False):
+                    for at, values in zip(position, together.T, strict=True):
+                        self._check(at, values, False, at in gaps)
+            for at in (*numbers, *whole):
+                values = self._numbers(at, columns[at])
+                kind = np.int64 if at in whole else np.float64
+                # The copy is checked, as its values lie side by side.
+                values = np.array(values, kind if np.can_cast(values.dtype, kind) else np.float64)
+                self._check(at, values, at in whole, at in gaps)
+                filled = np.fmax(values, -1) if at in whole and at in gaps else values
+                columns[at] = filled.astype(kind, copy=False)
         return columns
+
+    def _check(self, at: int, values: NDArray[Any], whole: bool, gaps: bool) -> None:
+        if not all_sound(values, whole, gaps):
+            row = int(are_sound(values.astype(np.float64), whole, gaps).argmin())
+            reason, wanted = ("DAMAGED_ROW", "whole") if whole else ("NON_FINITE_COORDINATE", "finite")
+            problem = f"{self._name(at)} is {values[row]}, but must be a {wanted} number"
+            raise self.error(reason, row, f"{problem}; mend or remove the row")
 
     def _name(self, at: int) -> str:
         return self.names[at] or f"column {at + 1}"
 
-    def _numbers(self, at: int, column: NDArray[Any]) -> NDArray[np.float64]:
+    def _numbers(self, at: int, column: NDArray[Any]) -> NDArray[Any]:
         if column.dtype.kind not in "OUS":
-            with np.errstate(invalid="ignore"):
-                return np.array(real_numbers(column, f"{self._owner}: {self._name(at)}"), np.float64)
+            return real_numbers(column, f"{self._owner}: {self._name(at)}")
         values = np.empty(len(column))
         for row, cell in enumerate(column.tolist()):
             try:
@@ -106,7 +124,7 @@ def read_object(data: Any, settings: ReaderSettings) -> Points:
 
 def _as_table(data: Any) -> ArrayTable:
     if isinstance(data, Mapping):
-        return ArrayTable.of("the dictionary", data)
+        return ArrayTable.of("the dictionary", list(map(str, data)), list(data.values()).__getitem__)
     if hasattr(data, "collect_schema"):
         frame = data.lazy().collect()
         names, column = frame.columns, lambda at: frame.to_series(at).to_numpy()
@@ -120,4 +138,4 @@ def _as_table(data: Any) -> ArrayTable:
         is_records = isinstance(data, np.ndarray) and data.dtype.names
         return ArrayTable.of_array("the array", data if is_records else real_numbers(data, "the array"))
     unnamed = all(name in (str(at), f"column_{at}") for at, name in enumerate(names))
-    return ArrayTable("the data frame", [""] * len(names) if unnamed else names, column)
+    return ArrayTable.of("the data frame", [""] * len(names) if unnamed else names, column)

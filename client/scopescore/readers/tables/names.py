@@ -18,6 +18,7 @@ _UNITS = {
     "photon": "photons?",
     "": r"a\.?u\.?|-|",
 }
+_ANY_UNIT = re.compile("|".join(f"({forms})" for forms in _UNITS.values()))
 _BRACKETED = re.compile(r"(.*?)[ _]*[\[({]\s*([^\[\](){}]*?)\s*[\])}]")
 _ENDING = "|".join(_UNITS[unit] for unit in ("nm", "um", "mm", "px"))
 _SUFFIXED = re.compile(rf"(.+?(?=[ _./])|[xyz])(?:[ _./]+(?:in[ _])?)?({_ENDING})\.?")
@@ -40,7 +41,8 @@ def parse(name: str) -> Name:
 
 
 def unit_named(text: str) -> str:
-    return next((unit for unit, forms in _UNITS.items() if re.fullmatch(forms, key(text))), text)
+    found = _ANY_UNIT.fullmatch(key(text))
+    return list(_UNITS)[found.lastindex - 1] if found and found.lastindex else text
 
 
 def is_named(name: str, wanted: str) -> bool:

@@ -6,10 +6,10 @@ from scopescore.data import Points, Source
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers import limits
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.loading import holds_masks
 from scopescore.readers.location import Location
 from scopescore.readers.settings import ReaderSettings
-from scopescore.readers.tables.damage import reporting_damage
 from scopescore.readers.tables.memory import ArrayTable, read_table
 
 

@@ -4,9 +4,9 @@ import polars as pl
 
 from scopescore.data import Points
 from scopescore.readers import limits
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
 from scopescore.readers.settings import ReaderSettings
-from scopescore.readers.tables.damage import reporting_damage
 from scopescore.readers.tables.memory import ArrayTable, read_table
 
 
@@ -16,5 +16,7 @@ def read(location: Location, settings: ReaderSettings) -> Points | None:
         frame = pl.scan_parquet(path.absolute(), glob=False)
         names = frame.collect_schema().names()
         limits.check_rows(frame.select(pl.len()).collect().item(), path)
-        table = ArrayTable(path, names, lambda at: frame.select(pl.nth(at)).collect().to_series().to_numpy())
+        table = ArrayTable(
+            path, names, lambda wanted: (each.to_numpy() for each in frame.select(pl.nth(wanted)).collect())
+        )
         return read_table(table, settings, "parquet")

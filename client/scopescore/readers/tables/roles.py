@@ -9,9 +9,8 @@ from scopescore.errors import InputError, unknown_name
 from scopescore.events import log
 from scopescore.readers.tables.format import TableFormat
 from scopescore.readers.tables.names import NANOMETRES, is_named, parse
-from scopescore.readers.text import key
+from scopescore.readers.text import AXES, key
 
-AXES = ("x", "y", "z")
 ATTRIBUTES = ("photons", "emitter", "activations", "facultative", "parent")
 ROLES = (*AXES, "frame", "track", "channel", *ATTRIBUTES)
 
@@ -46,8 +45,10 @@ def assign(names: Sequence[str], format: TableFormat, given: Given, owner: str) 
         return {axis: Column(at, "") for at, axis in enumerate(AXES[: len(names)])}
     if not isinstance(given, Sequence):
         free = {at: name for at, name in enumerate(names) if all(at != each.at for each in roles.values())}
+        present = {parse(name).quantity for name in free.values()}
         for role, choices in format.columns.items():
-            if role not in chosen and (at := _best(free, role, choices, owner)) is not None:
+            likely = [choice for choice in choices if parse(choice).quantity in present]
+            if likely and role not in chosen and (at := _best(free, role, likely, owner)) is not None:
                 roles[role] = Column(at, parse(names[at]).unit)
                 del free[at]
         if "parent" not in chosen and "track" not in roles:
@@ -70,7 +71,8 @@ def _best(free: Mapping[int, str], role: str, choices: Sequence[str], owner: str
         return 0 if unit in NANOMETRES else 1 if not unit else 2 if unit == "px" else 3
 
     for choice in choices:
-        if found := sorted((at for at, name in free.items() if is_named(name, choice)), key=rank):
+        if found := [at for at, name in free.items() if is_named(name, choice)]:
+            found.sort(key=rank)
             if len(found) > 1 and rank(found[0]) == rank(found[1]):
                 raise InputError(
                     "AMBIGUOUS_COLUMNS",

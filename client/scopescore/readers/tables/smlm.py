@@ -1,6 +1,7 @@
 """The .smlm archive: a manifest, and tables of packed rows."""
 
 import json
+import math
 import zipfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,11 +13,11 @@ from numpy.typing import NDArray
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.readers import limits
+from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
 from scopescore.readers.settings import ReaderSettings
 from scopescore.readers.tables.assembly import to_points
 from scopescore.readers.tables.catalogue import GENERIC, IN_NM
-from scopescore.readers.tables.damage import reporting_damage
 from scopescore.readers.tables.memory import ArrayTable
 
 SMLM = replace(GENERIC, name="smlm", units=IN_NM, localizations=True)
@@ -48,15 +49,22 @@ def read(location: Location, settings: ReaderSettings) -> Points | None:
             raise InputError(
                 "UNKNOWN_FORMAT", f"the tables in {path} differ in their columns; export one as CSV"
             )
-        joined = ArrayTable(path, names, lambda at: np.concatenate([table[names[at]] for table in tables]))
+        joined = ArrayTable.of(path, names, lambda at: _joined([table[names[at]] for table in tables]))
         return to_points(joined, SMLM, settings)
+
+
+def _joined(parts: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def _columns(archive: zipfile.ZipFile, entry: Any, layout: Any, path: Path) -> dict[str, NDArray[Any]]:
     if layout.get("mode", "binary") != "binary":
         raise InputError("UNKNOWN_FORMAT", f"{path} holds a text table; unpack it and name {entry['name']}")
     headers, count = layout["headers"], int(entry["rows"])
-    widths = [int(np.prod(np.array(shape, int))) for shape in layout.get("shape") or [1] * len(headers)]
+    widths = [
+        math.prod(map(int, shape)) if isinstance(shape, list) else int(shape)
+        for shape in layout.get("shape") or [1] * len(headers)
+    ]
     row = np.dtype(
         [
             (header, np.dtype(kind).newbyteorder("<"), (width,))

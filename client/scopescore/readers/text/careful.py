@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.errors import InputError
+from scopescore.readers.soundness import are_sound
 from scopescore.readers.text.decimals import GROUPED
-from scopescore.readers.text.header import COMMENT, is_blank, is_number, key, rows_of
+from scopescore.readers.text.header import COMMENT, ROW_NAMES, is_blank, is_number, key, rows_of
 from scopescore.readers.text.request import Columns, Request
 
 Refuse = Callable[[str, int, str], InputError]
@@ -48,11 +49,11 @@ def split_rows(block: bytes, request: Request, refuse: Refuse) -> tuple[list[lis
 def read_block(block: bytes, request: Request, refuse: Refuse) -> tuple[Columns, int]:
     """The wanted columns, and the number of lines."""
     rows, lines, count = split_rows(block, request, refuse)
-    columns: Columns = {at: np.array([row[at].strip() for row in rows], object) for at in request.text}
+    columns: Columns = {at: request.codes([row[at] for row in rows]) for at in request.text}
     faults = []
     for at in request.numbers:
         columns[at], readable = _numbers([row[at] for row in rows], request.decimal)
-        if not (sound := request.accepts(at, columns[at]) & readable).all():
+        if not (sound := are_sound(columns[at], at in request.whole, at in request.gaps) & readable).all():
             faults.append((int(sound.argmin()), at))
     if faults:
         row, at = min(faults)
@@ -81,9 +82,12 @@ def _number(cell: str, decimal: str) -> float | None:
 def _wrong_width(cells: list[str], request: Request) -> str:
     width = len(request.names)
     problem = f"the row has {len(cells)} cell{'s' * (len(cells) != 1)} where the table has {width} columns"
+    advice = ["mend or remove it"]
     if len(cells) > width and request.separator == ",":
-        return f"{problem}; if its numbers hold commas, {_RESAVE}"
-    return f"{problem}; mend or remove it"
+        advice = [f"if its numbers hold commas, {_RESAVE}"]
+    if len(cells) == width + 1 and any(request.names):
+        advice.append(f"if {ROW_NAMES}")
+    return "; ".join([problem, *advice])
 
 
 def _fault(cell: str, at: int, request: Request) -> tuple[str, str]:

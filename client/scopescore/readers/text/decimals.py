@@ -18,10 +18,11 @@ def decimal_mark(lines: Sequence[str], separator: str, columns: Collection[int],
     """
     # Between commas, a decimal comma has to be quoted.
     sign = '"' if separator == "," else ","
-    first = next((at for at, line in enumerate(lines) if sign in line), None)
-    if first is None and separator != ";":
+    has_sign = sign in "".join(lines)
+    if not has_sign and separator != ";":
         return "."
-    sample = lines[max(0, (first or 0) - 100) :][:1000]
+    first = next(at for at, line in enumerate(lines) if sign in line) if has_sign else 0
+    sample = lines[max(0, first - 100) :][:1000]
 
     def wanted() -> Iterator[str]:
         """Row by row, since the first mostly settles it."""

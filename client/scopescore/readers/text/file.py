@@ -1,20 +1,21 @@
 """A text file as blocks of whole lines in UTF-8."""
 
+import codecs
 import hashlib
-from codecs import BOM_UTF8
+import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, AnyStr
 
 from charset_normalizer import from_bytes
 
 from scopescore.errors import InputError
+from scopescore.readers.location import digest_of
 
 HEAD_BYTES = 2**17
 """The header must lie within so many bytes of the start."""
-BLOCK_BYTES = 2**22
 LONGEST_LINE = 2**20
 
+_LONGEST_QUOTE = 2**16
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
 
 
@@ -23,7 +24,7 @@ class TextFile:
         self.path = path
         self.size = path.stat().st_size
         self.digest = ""
-        """Set when `blocks` has passed over the file's own bytes to their end."""
+        """Set when `blocks` has reached the end."""
         with path.open("rb") as file:
             start = file.read(HEAD_BYTES)
             while start[-1:] >= b"\x80" and len(start) < HEAD_BYTES + 64 and (more := file.read(4)):
@@ -31,36 +32,54 @@ class TextFile:
         match = from_bytes(start, cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False).best()
         text = str(match or "")
         self._encoding = match.encoding if match else "utf_8"
-        has_bare_return = "\r" in text and text[:-1].count("\r") > text.count("\r\n")
-        self._is_native = self._encoding in ("ascii", "utf_8") and not has_bare_return
-        lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+        self._is_native = self._encoding in ("ascii", "utf_8")
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+            self._is_native &= "\r" not in text[:-1]
+            text = text.replace("\r", "\n")
+        lines = text.split("\n")
         self.head = lines if len(start) >= self.size else lines[:-1]
         """The first lines."""
 
-    def blocks(self, skip: int) -> Iterator[bytes]:
-        """All but the first `skip` lines."""
-        if not self._is_native:
-            with self.path.open(encoding=self._encoding, errors="replace") as text:
-                for _ in range(skip):
-                    text.readline()
-                for lines in self._whole_lines(text, '"', "\n"):
-                    yield lines.removeprefix("\ufeff").encode()
-            return
-        with self.path.open("rb") as file:
-            hashed = hashlib.sha256(b"".join(file.readline() for _ in range(skip)))
-            for block in self._whole_lines(file, b'"', b"\n"):
-                hashed.update(block)
-                yield block.removeprefix(BOM_UTF8)
-        self.digest = f"sha256:{hashed.hexdigest()}"
-
-    def _whole_lines(self, file: IO[AnyStr], quote: AnyStr, newline: AnyStr) -> Iterator[AnyStr]:
-        while block := file.read(min(BLOCK_BYTES, self.size + 1)):
-            rest = file.readline(LONGEST_LINE)
-            if len(rest) == LONGEST_LINE and not rest.endswith(newline):
+    def blocks(self, skip: int, size: int) -> Iterator[tuple[bytes, int]]:
+        """All but the first `skip` lines, about `size` bytes at a time, with the bytes read so far."""
+        rest, done = b"", 0
+        for piece, done in self._pieces(size):
+            start = 0
+            while skip and (after := piece.find(b"\n", start) + 1):
+                skip, start = skip - 1, after
+            if skip:
+                continue
+            if len(rest) + (piece.find(b"\n", start) + 1 or len(piece)) - start > LONGEST_LINE:
                 raise InputError("TOO_LARGE", f"{self.path} has a line of over {LONGEST_LINE:,} characters")
-            # A quoted cell may hold line ends, and stays in one block.
-            quotes = (block.count(quote) if quote in block else 0) + rest.count(quote)
-            while quotes % 2 and len(rest) < 2**16 and (line := file.readline(LONGEST_LINE)):
-                rest += line
-                quotes += line.count(quote)
-            yield block + rest
+            end = len(piece) if done >= self.size else _end_of_rows(piece, start, rest.count(b'"'))
+            if end > start:
+                yield (rest + memoryview(piece)[start:end]).removeprefix(codecs.BOM_UTF8), done
+                rest = b""
+            rest += piece[end:]
+        if rest:
+            yield rest.removeprefix(codecs.BOM_UTF8), done
+
+    def _pieces(self, size: int) -> Iterator[tuple[bytes, int]]:
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)("replace"), True)
+        hashed, done = hashlib.sha256(), 0
+        with self.path.open("rb", buffering=0) as file:
+            # What is appended meanwhile is left out, so that the digest is that of what was read.
+            while raw := file.read(min(size, self.size - done)):
+                done += len(raw)
+                yield raw if self._is_native else decoder.decode(raw, done >= self.size).encode(), done
+                # Afterwards, so that other threads parse meanwhile.
+                hashed.update(raw)
+        self.digest = digest_of(hashed)
+
+
+def _end_of_rows(piece: bytes, start: int, quotes: int) -> int:
+    """Where the piece's last whole row ends, or else `start`. A quoted cell may hold line ends."""
+    end = last = piece.rfind(b"\n", start) + 1 or start
+    if b'"' in piece:
+        quotes += piece.count(b'"', start, end)
+    while quotes % 2 and end > start and last - end < _LONGEST_QUOTE:
+        earlier = piece.rfind(b"\n", start, end - 1) + 1 or start
+        quotes, end = quotes - piece.count(b'"', earlier, end), earlier
+    # No cell is so long, so the quote is a stray one.
+    return last if last - end >= _LONGEST_QUOTE else end

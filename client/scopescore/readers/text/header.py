@@ -11,6 +11,7 @@ from typing import Any
 SEPARATORS = "\t;,| "
 """In the order in which they are tried. A space stands for any run of white space."""
 MOST_TITLES = 200
+ROW_NAMES = "each row starts with its name, as R writes it, name that column too or save with row.names=FALSE"
 
 IsHeader = Callable[[list[str]], bool]
 
@@ -47,6 +48,13 @@ def is_blank(line: str) -> bool:
     return not line.strip(SEPARATORS + '"\xa0\x1a')
 
 
+def have_row_names(lines: Sequence[str], separator: str) -> bool:
+    """Whether each line starts with a name of its own in quotes, which the numbers after it lack."""
+    start = re.compile(rf'("[^"]*"){re.escape(separator)}.*?(?<![^{separator}])[-\d]')
+    names = {found[1] for line in lines if (found := start.match(line))}
+    return len(names) == len(lines) > 0
+
+
 def rows_of(lines: Iterable[str], separator: str, strict: bool = False) -> Any:
     """A `csv.reader` over the lines."""
     if separator == " ":
@@ -79,7 +87,7 @@ def find_header(lines: Sequence[str], is_header: IsHeader, headerless: bool) -> 
         if reading := next((each for each in _readings(line) if is_header(_keys(each[0]))), None):
             names, separator = reading
             found = Header(list(names), separator, at + 1, titles.copy())
-        elif found and (found.separator != " " or any(map(is_number, line.split()))):
+        elif found and (found.separator != " " or any(map(is_number, split(line, " ")))):
             return found
         elif separator := _separator_of_numbers(line):
             cells = _without_empty_end(split(line, separator))

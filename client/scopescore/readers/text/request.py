@@ -1,12 +1,13 @@
 """What is wanted from a table's rows."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from scopescore.readers.soundness import are_sound
 
 Columns = dict[int, NDArray[Any]]
 """Values by the position of their column."""
@@ -26,6 +27,8 @@ class Request:
     gaps: frozenset[int]
     """Those of `numbers` that may be empty or not finite."""
     text: frozenset[int]
+    labels: dict[str, int] = field(default_factory=lambda: defaultdict(count().__next__))
+    """A number for each text that was met so far."""
 
-    def accepts(self, at: int, values: NDArray[np.float64]) -> NDArray[np.bool_]:
-        return are_sound(values, at in self.whole, at in self.gaps)
+    def codes(self, texts: Sequence[str]) -> NDArray[np.int32]:
+        return np.fromiter(map(self.labels.__getitem__, texts), np.int32, len(texts))

@@ -1,29 +1,37 @@
 """A table in a text file."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers import limits
 from scopescore.readers.text import bulk, careful
-from scopescore.readers.text.columns import Table
+from scopescore.readers.text.columns import POSITION, Table
 from scopescore.readers.text.decimals import decimal_mark
 from scopescore.readers.text.file import TextFile
-from scopescore.readers.text.header import Header, IsHeader, find_header, is_blank, split
+from scopescore.readers.text.header import (
+    ROW_NAMES,
+    Header,
+    IsHeader,
+    find_header,
+    have_row_names,
+    is_blank,
+    split,
+)
 from scopescore.readers.text.request import Columns, Request
 
 SMALL_BYTES = 2**19
 """Below this, loading polars takes longer than it saves."""
 
+_TAIL_BYTES = 4096
 _SUMMARY = re.compile(
     rb'\n(?:\d*[,;\t])?"?(total|summ?e?|mean|average|median|mittelwert|moyenne|somme)s?:?"?[,;\t ]+"?[-\d]',
     re.IGNORECASE,
@@ -57,7 +65,18 @@ class TextTable(Table):
         """
         file = source if isinstance(source, TextFile) else TextFile(source)
         header = find_header(file.head, is_header, headerless)
-        return cls(file, header) if header else None
+        if header is None:
+            return None
+        table = cls(file, header)
+        if any(table.names) and table.has_row_names():
+            table._name_row_names()
+        return table
+
+    def has_row_names(self) -> bool:
+        """Whether the rows start as R's do."""
+        if not any(line.startswith('"') for _, line in islice(self._first_lines(), 1)):
+            return False
+        return have_row_names([line for _, line in islice(self._first_lines(), 100)], self.separator)
 
     def peek(self, rows: int) -> list[list[str]]:
         """The cells of the first few rows."""
@@ -75,9 +94,10 @@ class TextTable(Table):
         whole: Collection[int] = (),
         text: Collection[int] = (),
         gaps: Collection[int] = (),
+        position: Sequence[int] = (),
     ) -> Columns:
         limits.check_bytes(self.file.size, self.path)
-        numeric = frozenset((*numbers, *whole))
+        numeric = frozenset((*numbers, *whole, *position))
         named = max((at + 1 for at, name in enumerate(self.names) if name), default=len(self.names))
         request = self._request = Request(
             names=self.names,
@@ -98,12 +118,19 @@ class TextTable(Table):
                 message=f"{self.path.name}: skipped {len(self.titles)} line(s) of text above the header, "
                 f"starting with {self.titles[0]!r:.60}",
             )
-        kinds: dict[int, type] = {at: np.int64 if at in whole and at not in gaps else float for at in numeric}
-        return _joined(self._parts(request), kinds | dict.fromkeys(text, object), self.file.size)
+        kinds: dict[int, Any] = dict.fromkeys(numbers, np.float64) | dict.fromkeys(text, np.int32)
+        kinds |= dict.fromkeys(whole, np.int64)
+        self._block_bytes = bulk.block_bytes()
+        columns = _joined(self._parts(request), kinds, position, self.file.size)
+        self._labels = {code: label for label, code in request.labels.items()}
+        return columns
+
+    def label(self, value: Any) -> str:
+        return self._labels[value].strip()
 
     def line(self, row: int) -> int:
         """The line number, from 1, of a row of the last `read`."""
-        for block, (first, rows) in zip(self._body(), self._blocks, strict=False):
+        for (block, _), (first, rows) in zip(self._body(), self._blocks, strict=False):
             if row < rows:
                 return first + careful.split_rows(block, self._request, partial(self._refuse, first))[1][row]
             row -= rows
@@ -119,53 +146,89 @@ class TextTable(Table):
         lines = islice(enumerate(self.file.head), self._start, None)
         return ((at, line) for at, line in lines if not is_blank(line))
 
-    def _body(self) -> Iterator[bytes]:
-        for block in self.file.blocks(self._start):
+    def _name_row_names(self) -> None:
+        """R's `write.table` leaves the column of row names out of the header."""
+        rows = self.peek(100)
+        if any(len(row) != len(self.names) + 1 for row in rows):
+            return
+        if any(row[-1] for row in rows):
+            self.names = ["", *self.names]
+            message = f"{self.path.name}: the header is one name short, so the first cells are R's row names"
+            log.info("row_names_skipped", message=message)
+        elif all(row[0].isdigit() for row in rows):
+            raise InputError(
+                "AMBIGUOUS_COLUMNS",
+                f"{self.path} has one more cell in its rows than in its header; if {ROW_NAMES}; "
+                "if not, remove the separator that ends each row",
+            )
+
+    def _body(self) -> Iterator[tuple[bytes, int]]:
+        blocks = self.file.blocks(self._start, self._block_bytes)
+        for block, done in blocks:
             if self.end and self.end in block:
-                yield block.partition(self.end)[0]
+                rows, _, footer = block.partition(self.end)
+                yield rows, done
+                self._refuse_rows_in(chain([footer], (later for later, _ in blocks)))
                 return
-            yield block
+            yield block, done
+
+    def _refuse_rows_in(self, footer: Iterator[bytes]) -> None:
+        row = re.compile(rb"\n[-\d.,]+%b[-\d]" % re.escape(self.separator.encode()))
+        if any(row.search(b"\n" + block.lstrip(self.end)) for block in footer):
+            raise InputError(
+                "DAMAGED_FILE", f"{self.path} has rows after its footer or a gap; keep one table in a file"
+            )
 
     def _parts(self, request: Request) -> Iterator[tuple[Columns, int, int]]:
         """Each block's columns, with the rows and the bytes read so far."""
 
-        def attempt(block: bytes) -> tuple[bytes, tuple[Columns, int] | None]:
-            return block, bulk.read_block(block, request, large)
+        def attempt(item: tuple[bytes, int]) -> tuple[bytes, int, tuple[Columns, int] | None]:
+            return *item, bulk.read_block(item[0], request, large)
 
         large = self.file.size > SMALL_BYTES
         attempts = work.ahead(attempt, self._body()) if large else map(attempt, self._body())
-        self._blocks, first, total, done = [], self._start + 1, 0, 0
-        block = b""
-        for block, outcome in attempts:
+        self._blocks, first, total = [], self._start + 1, 0
+        recent = b""
+        for block, done, outcome in attempts:
             columns, lines = outcome or careful.read_block(block, request, partial(self._refuse, first))
             rows = len(next(iter(columns.values()), ()))
             self._blocks.append((first, rows))
-            first, total, done = first + lines, total + rows, done + len(block)
+            first, total = first + lines, total + rows
             limits.check_rows(total, self.path)
             if large:
-                work.progress(f"reading {self.path.name}", min(done, self.file.size), self.file.size)
+                work.progress(f"reading {self.path.name}", done, self.file.size)
+            for at in request.whole & request.gaps:
+                columns[at] = np.fmax(columns[at], -1)
             yield columns, total, done
-        self._refuse_summary(block)
+            recent = block if len(block) > _TAIL_BYTES else recent[-_TAIL_BYTES:] + block
+        self._refuse_summary(recent, first)
 
-    def _refuse_summary(self, block: bytes) -> None:
+    def _refuse_summary(self, block: bytes, next_line: int) -> None:
         """Spreadsheets and ImageJ append such rows, which would pass for points. A repeated label is data."""
-        summary = _SUMMARY.search(block, max(0, len(block) - 4096))
+        summary = _SUMMARY.search(block, max(0, len(block) - _TAIL_BYTES))
         if summary and block.count(summary[1]) == 1:
-            line = block.count(b"\n", 0, summary.end())
+            back = block.count(b"\n", summary.end()) + (not block.endswith(b"\n"))
             problem = f"a row of {summary[1].decode()!r} sums up the others; remove it, and any like it"
-            raise self._refuse(self._blocks[-1][0], "DAMAGED_ROW", line, problem)
+            raise self._refuse(next_line, "DAMAGED_ROW", -back, problem)
 
 
-def _joined(parts: Iterator[tuple[Columns, int, int]], kinds: dict[int, type], size: int) -> Columns:
+def _joined(
+    parts: Iterator[tuple[Columns, int, int]], kinds: dict[int, Any], position: Sequence[int], size: int
+) -> Columns:
     """Whole columns. They are sized from the rows per byte so far, so that no block has to be kept."""
+    if position:
+        kinds = kinds | {POSITION: (np.float64, (len(position),))}
     columns: Columns = {at: np.empty(0, kind) for at, kind in kinds.items()}
-    filled = 0
+    filled = room = 0
     for part, rows, done in parts:
-        for at, values in part.items():
-            if rows > len(columns[at]):
-                grown: NDArray[Any] = np.empty(int(1.1 * rows * max(1, size / done)), kinds[at])
-                grown[:filled] = columns[at][:filled]
-                columns[at] = grown
-            columns[at][filled:rows] = values
+        if rows > room:
+            room = rows if done == size else int(1.1 * rows * size / done)
+            for at, column in columns.items():
+                columns[at] = np.empty(room, kinds[at])
+                columns[at][:filled] = column[:filled]
+        for at in kinds.keys() - {POSITION}:
+            columns[at][filled:rows] = part[at]
+        for axis, at in enumerate(position):
+            columns[POSITION][filled:rows, axis] = part[at]
         filled = rows
     return {at: column[:filled] for at, column in columns.items()}
