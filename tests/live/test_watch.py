@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,11 +15,12 @@ import tifffile
 
 import scopescore
 from scopescore import InputError
-from scopescore.cli import following
-from scopescore.cli.following import Follower
+from scopescore.watching import following
+from scopescore.watching.following import Follower
 from tests.live.movies import blinking, frames_of, labelled
 from tests.servers import COMMAND, run_command
 
+CHALLENGE = Path(__file__).parents[2] / "examples/ctc"
 TABLE = "x,y\n1,2\n3,4\n"
 
 
@@ -201,3 +204,60 @@ def test_ctrl_c_gives_the_final_scores_and_a_later_change_is_an_error(tmp_path, 
     assert last["final"]["metrics"]["rmsmd"]["values"]["result_points"] == 4
     assert (process.returncode, last["faults"]) == ((2, ["0.csv"]) if changes else (0, []))
     assert ("0.csv: it changed after it was read" in complaints) == changes
+
+
+def values_of(scores):
+    return {name: score["values"] for name, score in scores["metrics"].items()}
+
+
+@pytest.mark.parametrize("ending", ["frames", "idle", "server"])
+def test_a_challenge_result_ends_with_the_scores_of_its_tracks(tmp_path, server, ending):
+    truth, whole = CHALLENGE / "01_GT", CHALLENGE / "01_RES"
+    folder = shutil.copytree(whole, tmp_path / "run", ignore=shutil.ignore_patterns("*.txt"))
+    options = {"frames": ["--frames", "8"], "idle": ["--idle", "1.5"]}.get(ending)
+    command = [*COMMAND, "watch", truth, folder, "--json", "--settle", "0"]
+    command += options or ["--frames", "8", "--server", server.address]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as process:
+        updates = [json.loads(process.stdout.readline()) for _ in range(8)]
+        Path(shutil.copy(whole / "res_track.txt", folder / ".draft")).rename(folder / "res_track.txt")
+        output, complaints = process.communicate(timeout=60)
+    assert (process.returncode, "warning" in complaints) == (0, False), complaints
+    assert updates[-1]["file"] == "mask007.tif"
+    wanted = values_of(scopescore.score(truth, whole).to_dict())
+    assert wanted["ctc"]["tra"] > 0
+    assert values_of(json.loads(output)["final"]) == wanted
+
+
+@pytest.mark.parametrize(("table", "status", "said"), [(None, 0, "is absent"), ("1 0 x\n", 2, "four whole")])
+def test_without_sound_tracks_the_masks_still_get_their_scores(tmp_path, table, status, said):
+    folder = shutil.copytree(CHALLENGE / "01_RES", tmp_path / "run", ignore=shutil.ignore_patterns("*.txt"))
+    if table:
+        (folder / "res_track.txt").write_text(table)
+    options = ["--json", "--frames", 8, "--settle", 0, "--patience", 0.2]
+    done = run_command("watch", CHALLENGE / "01_GT", folder, *options)
+    assert (done.returncode, said in done.stderr) == (status, True), done.stderr
+    final = values_of(lines_of(done)[-1]["final"])["ctc"]
+    assert (final["det"] > 0, final["tra"]) == (True, None)
+
+
+def test_a_track_table_counts_once_it_has_settled_and_every_mask_was_given(tmp_path, monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr(following, "monotonic", lambda: now[0])
+    folder = write_images(tmp_path / "run", labelled(1)[0], ["mask000"])
+    watcher, seen = follower(folder, settle=1), []
+    for now[0], table in [(0, None), (2, None), (3, "1 0"), (4.5, "1 0 0 0"), (5, None), (6, None)]:
+        if table:
+            (folder / "RES_track.txt").write_text(table)
+        given(watcher)
+        seen.append(watcher.tracks())
+    assert seen == ["inapplicable", "absent", "incomplete", "incomplete", "incomplete", "complete"]
+
+
+def test_numbered_files_with_three_axes_are_volumes_as_in_their_folder(tmp_path):
+    truth, result = (
+        write_images(tmp_path / side, [np.stack([image] * 5) for image in masks], ["t1", "t2"])
+        for side, masks in zip("tr", labelled(2), strict=True)
+    )
+    done = run_command("watch", truth, result, "--json", "--settle", 0, "--frames", 2)
+    assert values_of(lines_of(done)[-1]["final"]) == values_of(scopescore.score(truth, result).to_dict())

@@ -1,12 +1,9 @@
 """`scopescore watch`."""
 
-import json
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,17 +11,15 @@ import typer
 
 from scopescore.cli import options
 from scopescore.cli.presentation import present
-from scopescore.cli.terminal import complain, exit_status, reporting, show
+from scopescore.cli.terminal import complain, exit_status, reporting
+from scopescore.cli.updates import show_fault, show_line, show_update
 from scopescore.errors import InputError
 
 if TYPE_CHECKING:
-    from scopescore.cli.following import Arrival, Follower
-    from scopescore.data import Input
-    from scopescore.scores import Scores
     from scopescore.session import LiveSession
+    from scopescore.watching.following import Arrival, Follower
 
 _POLL_SECONDS = 0.05
-_VALUES_SHOWN = 4
 
 
 def _seconds(text: str) -> Any:
@@ -50,25 +45,36 @@ def watch(
     tags: options.Tags = None,
 ) -> None:
     """Score each frame as it is written into a folder. Ctrl-C gives the final scores."""
-    from scopescore.cli.following import Follower
+    from scopescore.watching.following import TRACK_TABLE, Follower
+    from scopescore.watching.frames import frame_reader
 
-    if len(inputs) > 2:
-        raise InputError("TOO_MANY_INPUTS", f"got {len(inputs)} inputs, not one or two; put a glob in quotes")
-    truth, parameters = inputs[0] if len(inputs) == 2 else None, options.grouped_assignments(settings)
+    (truth, place), parameters = options.truth_and_result(inputs), options.grouped_assignments(settings)
     reading = parameters.pop("result", {})
     # A table gets its frame from its name only after it is read, so the session applies the shift.
     if "frame_shift" in reading:
         parameters["result"] = {"frame_shift": reading.pop("frame_shift")}
-    read = _reader(backend, metrics, parameters, reading)
-    follower = Follower(Path(inputs[-1]), read, reading.get("by_name") is True, settle, patience)
-    extras = options.on_server(backend, tags=tags)
-    with reporting(), backend.live(truth, metrics, parameters, threads=threads, **extras) as session:
-        with _interruptible() as interrupted:
-            complain("watching", f"{inputs[-1]}; Ctrl-C gives the final scores")
-            faults = _follow(follower, session, as_json, frames, idle and max(idle, settle), interrupted)
-        scores = session.finish()
+    read = frame_reader(backend, metrics, parameters, reading)
+    follower = Follower(Path(place), read, reading.get("by_name") is True, settle, patience)
+    extras = {"threads": threads} | options.on_server(backend, tags=tags)
+    with reporting() as progress:
+        with backend.live(truth, metrics, parameters, **extras) as session:
+            with _interruptible() as interrupted:
+                complain("watching", f"{place}; Ctrl-C gives the final scores")
+                faults = _follow(follower, session, as_json, frames, idle and max(idle, settle), interrupted)
+            scores = session.finish()
+        # --frames ends the run before the program has had time to write its tracks.
+        expected = "ctc" in scores and follower.count == frames and not interrupted
+        if not faults and _has_tracks(follower, expected, patience):
+            # Tracks change the default metrics and what the labels mean, so the frames are scored anew.
+            given = options.grouped_assignments(settings)
+            given.get("result", {}).pop("axes", None)
+            try:
+                scores = backend.score(truth, place, metrics, given, progress=progress, **extras)
+            except InputError as error:
+                show_fault(TRACK_TABLE, error, as_json)
+                faults.append(TRACK_TABLE)
     if as_json:
-        _print_line({"final": scores.to_dict(), "faults": faults})
+        show_line({"final": scores.to_dict(), "faults": faults})
     else:
         present(scores, as_json=False)
     errors = [score.error for score in scores.values() if score.error]
@@ -78,36 +84,6 @@ def watch(
         )
     if faults or errors:
         raise typer.Exit(min(map(exit_status, errors), default=2))
-
-
-def _reader(
-    backend: Any, metrics: list[str] | None, parameters: dict[str, Any], reading: dict[str, Any]
-) -> Callable[[Path, bool], "Input"]:
-    from scopescore.arguments import Loader
-    from scopescore.data import Points
-    from scopescore.data.frame_names import frame_number
-    from scopescore.engine.live.clock import in_frame
-    from scopescore.engine.live.repeats import Repeats
-    from scopescore.readers.settings import ReaderSettings
-
-    ReaderSettings.parse("result", reading)
-    repeats, declared = Repeats(), cache(lambda: backend.metrics()["metrics"])
-
-    def read(path: Path, by_name: bool) -> "Input":
-        given = parameters | {"result": reading | ({"by_name": True} if by_name else {})}
-        loader = Loader(metrics, given, lambda name: declared()[name]["inputs"]["types"])
-        with repeats.unlogged():
-            data = loader.load(path, "result").loaded()
-        if (
-            isinstance(data, Points)
-            and not len(data.frames)
-            and (number := frame_number(path.name)) is not None
-        ):
-            # Whoever named the file chose its number, whatever its format's custom.
-            return in_frame(data.replace(source=replace(data.source, first_frame=None)), number)
-        return data
-
-    return read
 
 
 def _follow(
@@ -120,27 +96,42 @@ def _follow(
 ) -> list[str]:
     """Score files until it is time to stop. Gives those that were refused, or that changed afterwards."""
     faults: list[str] = []
-    count, next_check, ended = 0, 0.0, False
+    next_check, ended = 0.0, False
     while not ended:
         start = time.monotonic()
         quiet = idle is not None and start >= follower.active + idle
         for arrival in follower.poll(last_chance=quiet):
             if not _score(arrival, session, as_json):
                 faults.append(arrival.path.name)
-            if (count := count + 1) == most or interrupted:
+            if follower.count == most or interrupted:
                 break
-        ended = count == most or bool(interrupted) or (quiet and not follower.waiting)
+        ended = follower.count == most or bool(interrupted) or (quiet and not follower.waiting)
         if ended or (start := time.monotonic()) >= next_check:
             for name in follower.changed():
                 problem = "it changed after it was read, so its scores are wrong; score the folder again"
-                _tell_fault(name, InputError("FILE_CHANGED", problem), as_json)
+                show_fault(name, InputError("FILE_CHANGED", problem), as_json)
                 faults.append(name)
             # This looks at every file so far, and is to take little of the time.
             next_check = start + max(0.5, 20 * (time.monotonic() - start))
         time.sleep(0 if ended else _POLL_SECONDS)
-    if count != most and (waiting := follower.waiting):
+    if follower.count != most and (waiting := follower.waiting):
         complain("warning", f"{len(waiting)} file(s) were not scored, beginning with {waiting[0]}")
     return list(dict.fromkeys(faults))
+
+
+def _has_tracks(follower: "Follower", expected: bool, patience: float) -> bool:
+    """Whether a complete track table has come for the very frames that were scored."""
+    deadline, state = time.monotonic() + patience, follower.tracks()
+    if state == "absent" and expected:
+        complain("waiting", f"up to {patience:g} s for the track table; Ctrl-C gives the scores without it")
+    with _interruptible() as interrupted:
+        while state == "incomplete" or (state == "absent" and expected):
+            if interrupted or time.monotonic() >= deadline:
+                complain("warning", f"the track table is {state}, so the final scores are without it")
+                break
+            time.sleep(_POLL_SECONDS)
+            state = follower.tracks()
+    return state == "complete"
 
 
 def _score(arrival: "Arrival", session: "LiveSession", as_json: bool) -> bool:
@@ -151,45 +142,10 @@ def _score(arrival: "Arrival", session: "LiveSession", as_json: bool) -> bool:
             raise arrival.data
         update = session.add(arrival.data)
     except InputError as error:
-        _tell_fault(name, error, as_json)
+        show_fault(name, error, as_json)
         return False
-    if as_json:
-        scores = {"frame": update.frame.to_dict(), "total": update.total.to_dict()}
-        _print_line({"file": name, "first": update.first, "last": update.last} | scores)
-    else:
-        numbers = (
-            f"frame {update.first}" if update.first == update.last else f"frames {update.first}-{update.last}"
-        )
-        show(f"{numbers} ({name})", bold=True)
-        for metric in {**update.frame, **update.total}:
-            show(f"  {metric}: {_values(update.frame, metric)}  |  so far: {_values(update.total, metric)}")
+    show_update(name, update, as_json)
     return True
-
-
-def _values(scores: "Scores", metric: str) -> str:
-    """The values that tell good from bad, of which the counts are only the makings."""
-    if metric not in scores:
-        return "-"
-    score = scores[metric]
-    if score.error:
-        return f"failed [{score.error.reason}]"
-    measures = [name for name, value in score.values.items() if not isinstance(value, int)]
-    texts = [
-        f"{name} undefined" if value is None else f"{name} {value:.4g} {score.units.get(name, '')}".rstrip()
-        for name in (measures or list(score.values))[:_VALUES_SHOWN]
-        for value in [score.values[name]]
-    ]
-    return ", ".join(texts)
-
-
-def _tell_fault(name: str, error: InputError, as_json: bool) -> None:
-    complain("error", f"{name}: {error.message} [{error.reason}]")
-    if as_json:
-        _print_line({"file": name, "error": {"reason": error.reason, "message": error.message}})
-
-
-def _print_line(data: dict[str, Any]) -> None:
-    print(json.dumps(data, allow_nan=False), flush=True)
 
 
 @contextmanager

@@ -30,7 +30,7 @@ class Run:
     timeout: float | None
     lifeline: Path
     """A file that exists for as long as the sweep wants its programs to run."""
-    stamps: dict[Path, tuple[int, int] | None]
+    stamps: dict[Path, records.Stamp | None]
     """The program's files as they were when the trial got its fingerprint."""
     facts: dict[str, Any]
     """What else the record says of the trial."""
@@ -99,7 +99,7 @@ class Run:
 
     def _require_same_files(self) -> None:
         for path, earlier in self.stamps.items():
-            if stamp(path) != earlier:
+            if records.stamp(path) != earlier:
                 raise InputError(
                     "PROGRAM_CHANGED",
                     f"{path} changed during the sweep, so its trials are not comparable; start again. "
@@ -110,12 +110,6 @@ class Run:
 def located(program: str, directory: Path) -> str | None:
     """A name is looked up on PATH, and a relative path from `directory`."""
     return shutil.which(program if Path(program).name == program else directory / program)
-
-
-def stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        return path.stat().st_mtime_ns, path.stat().st_size
-    return None
 
 
 def _kill_tree(process: subprocess.Popen[bytes]) -> None:

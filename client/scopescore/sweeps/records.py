@@ -13,9 +13,20 @@ from scopescore.errors import InputError
 from scopescore.readers.location import at_home, digest
 from scopescore.scores import Score, Scores
 
+Stamp = tuple[int, int]
+"""A file's size and time of change."""
+
 
 def fingerprint(*facts: Any) -> str:
     return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def stamp(path: Path) -> Stamp | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def within(folder: Path, name: str) -> Path:

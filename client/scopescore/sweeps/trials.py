@@ -22,7 +22,7 @@ from scopescore.sweeps import records
 from scopescore.sweeps.data import Data
 from scopescore.sweeps.imports import local_modules
 from scopescore.sweeps.plan import Plan, blaming, faulty
-from scopescore.sweeps.program import RECORD, Run, located, stamp
+from scopescore.sweeps.program import RECORD, Run, located
 from scopescore.sweeps.results import Setting, Trial, label, spelt
 
 _LONGEST_TAG, _MOST_TAGS = 200, 32
@@ -39,7 +39,7 @@ class Job:
     parameters: Setting
     blur: float
     every: int
-    stamps: dict[Path, tuple[int, int] | None]
+    stamps: dict[Path, records.Stamp | None]
 
     @property
     def facts(self) -> Record:
@@ -55,7 +55,7 @@ class Trials:
         self, plan: Plan, directory: Path, output: Path, data_sets: Sequence[Data], runs_here: bool
     ) -> None:
         self._plan, self._directory, self._output, self._runs_here = plan, directory, output, runs_here
-        self._contents = cache(lambda path: (stamp(path), records.contents([path])))
+        self._contents = cache(lambda path: (records.stamp(path), records.contents([path])))
         self._modules = cache(local_modules)
         self._watched: list[Path] = []
         for name in plan.watch:

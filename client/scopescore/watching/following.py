@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 from time import monotonic
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import psutil
 
@@ -17,7 +17,12 @@ from scopescore.data.frame_names import frame_number, natural_order
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.cells.files import two_files
+from scopescore.sweeps.records import Stamp, stamp
 
+TRACK_TABLE = "res_track.txt"
+"""What a Cell Tracking Challenge result ends with."""
+
+_MASK = re.compile(r"mask_?\d+\.", re.IGNORECASE)
 _IMAGES = {".tif", ".tiff", ".png", ".npy"}
 _TEXTS = {".csv", ".tsv", ".txt", ".dat", ".xls"}
 _FRAMES = _IMAGES | _TEXTS | {".parquet", ".h5", ".hdf5", ".mat", ".smlm"}
@@ -29,9 +34,6 @@ _GAP_SECONDS = 1
 """How much longer a frame waits if the one before it has not appeared: several threads may be writing."""
 _MENTION_SECONDS = 3
 
-State = tuple[int, int]
-"""A file's size and time of change."""
-
 
 class Arrival(NamedTuple):
     path: Path
@@ -40,7 +42,7 @@ class Arrival(NamedTuple):
 
 @dataclass
 class _Pending:
-    state: State
+    state: Stamp
     since: float = 0.0
     unreadable: InputError | None = None
     mentioned: bool = False
@@ -66,9 +68,12 @@ class Follower:
         self._read, self._by_name, self._settle, self._patience = read, by_name, settle, patience
         self._seen: set[str] = set()
         self._pending: dict[str, _Pending] = {}
-        self._given: dict[str, State] = {}
+        self._given: dict[str, Stamp] = {}
         self._owners: dict[int, str] = {}
         self._last: int | None = None
+        self._table: tuple[Stamp | None, float] = None, 0.0
+        self.count = 0
+        """How many files were given."""
         self.active = monotonic()
         """When a frame's file last appeared, changed or was given."""
 
@@ -91,7 +96,7 @@ class Follower:
                 return
             written = _open_for_writing() if written is None else written
             data = self._decoded(path, pending, written)
-            if _state(path) != pending.state:
+            if stamp(path) != pending.state:
                 return
             if isinstance(data, InputError) and not last_chance:
                 if age > _MENTION_SECONDS and not pending.mentioned:
@@ -100,15 +105,29 @@ class Follower:
                 if age < self._patience or len(self._pending) == 1 or path.resolve() in written:
                     return
             self._given[name], self._last = self._pending.pop(name).state, number
+            self.count += 1
             yield Arrival(path, data)
             self.active = monotonic()
 
     def changed(self) -> list[str]:
         """The files that have changed since they were given, each named once. Removing one is no change."""
-        names = [name for name, was in self._given.items() if _state(self._folder / name) not in (was, None)]
+        names = [name for name, was in self._given.items() if stamp(self._folder / name) not in (was, None)]
         for name in names:
             del self._given[name]
         return names
+
+    def tracks(self) -> Literal["complete", "incomplete", "absent", "inapplicable"]:
+        """How far the track table is. It applies only to a whole folder of masks, all of which were given."""
+        self._look()
+        if self._pattern != "*" or self._pending or not any(map(_MASK.match, self._given)):
+            return "inapplicable"
+        path = next((self._folder / name for name in self._seen if name.lower() == TRACK_TABLE), None)
+        if not path or not (state := stamp(path)):
+            return "absent"
+        if state != self._table[0]:
+            self._table = state, monotonic()
+        settled = monotonic() - self._table[1] >= self._settle
+        return "complete" if settled and path.resolve() not in _open_for_writing() else "incomplete"
 
     def _look(self) -> None:
         try:
@@ -121,7 +140,7 @@ class Follower:
             if self._is_frame(name):
                 self._pending[name] = _Pending((-1, -1))
         for name, pending in list(self._pending.items()):
-            if (state := _state(self._folder / name)) is None:
+            if (state := stamp(self._folder / name)) is None:
                 del self._pending[name]
                 self._seen.remove(name)
             elif state != pending.state:
@@ -130,7 +149,9 @@ class Follower:
 
     def _is_frame(self, name: str) -> bool:
         path, number = self._folder / name, frame_number(name)
-        if _TEMPORARY.search(name) or not fnmatch(name, self._pattern) or not path.is_file():
+        if _TEMPORARY.search(name) or name.lower() == TRACK_TABLE:
+            return False
+        if not fnmatch(name, self._pattern) or not path.is_file():
             return False
         suffix = path.suffix.lower()
         self._by_name |= number is None and suffix in _IMAGES and not self._owners
@@ -161,14 +182,6 @@ class Follower:
             # A lock can lift without a change to the file. Anything else would only fail again.
             pending.unreadable = None if error.reason == "UNREADABLE_FILE" else error
             return error
-
-
-def _state(path: Path) -> State | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
 
 
 def _ends_line(path: Path, size: int) -> bool:

@@ -1,0 +1,1 @@
+"""Scoring a folder while another program fills it."""

@@ -1,0 +1,49 @@
+"""Reading the file of one frame."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from scopescore.arguments import Loader
+from scopescore.data import Input, Points
+from scopescore.data.frame_names import frame_number
+from scopescore.engine.live.clock import in_frame
+from scopescore.engine.live.repeats import Repeats
+from scopescore.errors import InputError
+from scopescore.readers.cells.images import open_image
+from scopescore.readers.settings import ReaderSettings
+
+
+def frame_reader(
+    backend: Any, metrics: list[str] | None, parameters: dict[str, Any], reading: dict[str, Any]
+) -> Callable[[Path, bool], Input]:
+    """What a `Follower` reads with. `reading` holds the result's reader settings."""
+    ReaderSettings.parse("result", reading)
+    repeats, declared = Repeats(), cache(lambda: backend.metrics()["metrics"])
+
+    def load(path: Path, **settings: object) -> Input:
+        given = parameters | {"result": reading | settings}
+        loader = Loader(metrics, given, lambda name: declared()[name]["inputs"]["types"])
+        with repeats.unlogged():
+            return loader.load(path, "result").loaded()
+
+    def read(path: Path, by_name: bool) -> Input:
+        try:
+            data = load(path, by_name=True) if by_name else load(path)
+        except InputError as error:
+            if error.reason != "AMBIGUOUS_AXES" or by_name or open_image(path).has_channels:
+                raise
+            # As in a folder that is scored whole, a numbered file is one frame and so no movie.
+            data = load(path, axes="ZYX")
+        if (
+            isinstance(data, Points)
+            and not len(data.frames)
+            and (number := frame_number(path.name)) is not None
+        ):
+            # Whoever named the file chose its number, whatever its format's custom.
+            return in_frame(data.replace(source=replace(data.source, first_frame=None)), number)
+        return data
+
+    return read
