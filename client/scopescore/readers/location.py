@@ -2,10 +2,13 @@
 
 import glob
 import hashlib
+import os
 from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
+from scopescore import work
 from scopescore.errors import InputError
 
 _CONTAINERS = {
@@ -14,6 +17,10 @@ _CONTAINERS = {
     "hdf5": (b"\x89HDF", b"MATLAB 7.3"),
     "smlm": (b"PK\x03\x04",),
 }
+_WORTH_A_THREAD = 2**17
+"""In bytes, for hashing a file."""
+_IN_ORDER = attrgetter("parts")
+"""Unlike paths themselves, these sort alike on every system."""
 
 
 class Location:
@@ -28,7 +35,11 @@ class Location:
         if self.is_file:
             return
         if path.is_dir():
-            found = [entry for entry in path.iterdir() if not entry.name.startswith(".")]
+            with os.scandir(path) as entries:
+                names = [
+                    entry.name for entry in entries if not entry.name.startswith(".") and entry.is_file()
+                ]
+            self.files = [path / name for name in sorted(names)]
         elif path.exists():
             raise InputError("UNREADABLE_FILE", f"{path} is a pipe or a device; save its content to a file")
         else:
@@ -37,7 +48,7 @@ class Location:
                 raise InputError("FILE_NOT_FOUND", f"no file matches {path}")
             if len(found) == 1 and found[0].is_file():
                 self.path, self.is_file = found[0], True
-        self.files = sorted(entry for entry in found if entry.is_file())
+            self.files = sorted(filter(Path.is_file, found), key=_IN_ORDER)
 
     @cached_property
     def head(self) -> bytes:
@@ -65,7 +76,10 @@ def digest(files: Collection[Path], known: Mapping[Path, str] | None = None) -> 
 
     `known` has the digests of files that were hashed as they were read, or empty ones.
     """
-    digests = {path: (known or {}).get(path) or _of_file(path) for path in sorted(files)}
+    digests = {path: known.get(path, "") if known else "" for path in sorted(files, key=_IN_ORDER)}
+    unknown = [path for path, value in digests.items() if not value]
+    are_large = len(unknown) > 1 and unknown[0].stat().st_size >= _WORTH_A_THREAD
+    digests.update(zip(unknown, (work.parallel if are_large else map)(_of_file, unknown), strict=True))
     if len(digests) == 1:
         return digests.popitem()[1]
     listing = "".join(f"{value.partition(':')[2]}  {path.name}\n" for path, value in digests.items())

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from scopescore.readers.text import TextTable
 
 _TELLING_COLUMNS = {
-    "yit": (b"cell_number", b"cellnumber", b"frame_number", b"framenumber"),
+    "yit": (b"cell_number", b"cell number", b"frame_number", b"frame number"),
     "trackmate": (b"position_x", b"spot_source_id"),
     "cellprofiler": (b"imagenumber",),
 }
@@ -26,8 +26,8 @@ def table_formats(location: Location, paths: Sequence[Path]) -> dict[str, list[P
     found: dict[str, list[Path]] = {}
     for path in paths:
         start = np.frombuffer(location.head if location.is_file else head_of(path), np.uint8)
-        # Letters alone are few, and show the names in UTF-16 too.
-        letters = start[start >= ord("A")].tobytes().lower()
+        # Letters and spaces are few, and show the names in UTF-16 too.
+        letters = start[(start >= ord("A")) | (start == ord(" "))].tobytes().lower()
         for name, columns in _TELLING_COLUMNS.items():
             if any(column in letters for column in columns):
                 found.setdefault(name, []).append(path)

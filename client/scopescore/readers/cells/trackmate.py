@@ -23,6 +23,7 @@ from scopescore.readers.location import Location, at_home, digest
 from scopescore.readers.settings import MASK_SETTINGS, ReaderSettings
 from scopescore.readers.tables.names import NANOMETRES, unit_named
 from scopescore.readers.text import TextTable, is_number
+from scopescore.readers.text.file import TextFile
 
 SPOT = {"cell": "ID", "frame": "FRAME", "x": "POSITION_X", "y": "POSITION_Y", "z": "POSITION_Z"}
 EDGE = {"source": "SPOT_SOURCE_ID", "target": "SPOT_TARGET_ID"}
@@ -34,8 +35,9 @@ _NANOMETRES = NANOMETRES | {"cm": 1e7, "inch": 2.54e7}
 
 def read_exports(location: Location, paths: Sequence[Path], settings: ReaderSettings) -> Points | None:
     """None if none of the files is such a table."""
-    spot_tables = [table for path in paths if (table := TextTable.open(path, _names_spots))]
-    edge_tables = [table for path in paths if (table := TextTable.open(path, _names_edges))]
+    files = list(map(TextFile, paths))
+    spot_tables = [table for file in files if (table := TextTable.open(file, _names_spots))]
+    edge_tables = [table for file in files if (table := TextTable.open(file, _names_edges))]
     if not spot_tables and not edge_tables:
         return None
     settings.refuse([*MASK_SETTINGS, "by_name"], "TrackMate's tables")

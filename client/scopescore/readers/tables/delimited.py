@@ -78,12 +78,12 @@ def _refuse_sidecar(location: Location) -> None:
 
 def _handle_column_numbers(table: TextTable) -> None:
     """pandas heads unnamed columns 0, 1 and so on, which would pass for a point."""
-    first, *rows = table.peek(100)
+    [first] = table.peek(1)
     numbers = [str(at) for at in range(len(first))]
     if first == ["", *numbers[:-1]]:
         table.names = ["index", *numbers[:-1]]
         table.skip(1)
-    elif first == numbers and len(first) > 1 and rows:
+    elif first == numbers and len(first) > 1 and (rows := table.peek(100)[1:]):
         # A column of floats has a decimal mark in every row, which this one lacks.
         fractional = (
             all(not cell.lstrip("-").isdigit() for cell in each) for each in zip(*rows, strict=False)

@@ -3,7 +3,6 @@
 import json
 import math
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -52,15 +51,15 @@ def read(location: Location, settings: ReaderSettings) -> Points | None:
 def _whole(dataset: h5py.Dataset, path: Path) -> Any:
     """A compressed or sparse dataset can be far larger than its file."""
     limits.check_rows(max(dataset.shape, default=0), path)
-    limits.check_bytes(dataset.nbytes, path)
+    limits.check_bytes(math.prod(dataset.shape) * dataset.id.get_type().get_size(), path)
     return dataset[()]
 
 
 def _picasso(file: h5py.File, path: Path, settings: ReaderSettings) -> Points | None:
-    if not isinstance(file["locs"], h5py.Dataset) or not file["locs"].dtype.names:
+    if not isinstance(locs := file["locs"], h5py.Dataset) or not (rows := _whole(locs, path)).dtype.names:
         return None
     pixel = settings.pixel or _picasso_pixel(file, path)
-    return to_points(ArrayTable.of_array(path, _whole(file["locs"], path)), PICASSO, settings, pixel)
+    return to_points(ArrayTable.of_array(path, rows), PICASSO, settings, pixel)
 
 
 def _picasso_pixel(file: h5py.File, path: Path) -> Pixel:
@@ -105,33 +104,31 @@ def _stated_sizes(documents: list[Any]) -> list[float]:
 
 
 def _smap(file: h5py.File, path: Path, settings: ReaderSettings) -> Points:
-    group = file["saveloc/loc"]
-    names = list(group)
+    datasets = dict(file["saveloc/loc"].items())
+    # MATLAB stores an empty array as its shape.
+    empty = {name for name, each in datasets.items() if each.attrs.get("MATLAB_empty")}
+    names = [name for name in datasets if name not in empty or "xnm" in empty]
 
     def column(at: int) -> Any:
-        dataset = group[names[at]]
-        # MATLAB stores an empty array as its shape.
-        return np.empty(0) if dataset.attrs.get("MATLAB_empty") else _whole(dataset, path).ravel()
+        return np.empty(0) if names[at] in empty else _whole(datasets[names[at]], path).ravel()
 
-    if not group["xnm"].attrs.get("MATLAB_empty"):
-        names = [name for name in names if not group[name].attrs.get("MATLAB_empty")]
     return to_points(ArrayTable.of(path, names, column), SMAP, settings)
 
 
 def _decode(file: h5py.File, path: Path, settings: ReaderSettings) -> Points:
-    data, meta = file["data"], file["meta"].attrs if "meta" in file else {}
+    data, meta = dict(file["data"].items()), getattr(file.get("meta"), "attrs", {})
     axes = list("xyz"[: data["xyz"].shape[1]])
     names = axes + [name for name, dataset in data.items() if len(dataset.shape or ()) == 1]
-    xyz = cache(lambda: _whole(data["xyz"], path))
+    xyz = _whole(data["xyz"], path)
     table = ArrayTable.of(
-        path, names, lambda at: xyz()[:, at] if at < len(axes) else _whole(data[names[at]], path)
+        path, names, lambda at: xyz[:, at] if at < len(axes) else _whole(data[names[at]], path)
     )
 
     stated = meta.get("xy_unit")
     unit = unit_named(
         stated.decode() if isinstance(stated, bytes) else stated if isinstance(stated, str) else ""
     )
-    size = np.empty(0) if isinstance(meta.get("px_size"), h5py.Empty) else np.ravel(meta.get("px_size", ()))
+    size = np.ravel(meta.get("px_size", ()))
     usable = size.dtype.kind in "iuf" and len(size) in (1, 2) and ((size > 0) & (size < np.inf)).all()
     log.info(
         "axes_as_stored",

@@ -5,6 +5,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from charset_normalizer import from_bytes
 
@@ -54,7 +55,8 @@ class TextFile:
                 raise InputError("TOO_LARGE", f"{self.path} has a line of over {LONGEST_LINE:,} characters")
             end = len(piece) if done >= self.size else _end_of_rows(piece, start, rest.count(b'"'))
             if end > start:
-                yield (rest + memoryview(piece)[start:end]).removeprefix(codecs.BOM_UTF8), done
+                block = rest + memoryview(piece)[start:end] if rest else piece[start:end]
+                yield block.removeprefix(codecs.BOM_UTF8), done
                 rest = b""
             rest += piece[end:]
         if rest:
@@ -63,14 +65,22 @@ class TextFile:
     def _pieces(self, size: int) -> Iterator[tuple[bytes, int]]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)("replace"), True)
         hashed, done = hashlib.sha256(), 0
-        with self.path.open("rb", buffering=0) as file:
+        with self.path.open("rb") as file:
             # What is appended meanwhile is left out, so that the digest is that of what was read.
-            while raw := file.read(min(size, self.size - done)):
+            while raw := file.read(self._length(file, done, size)):
                 done += len(raw)
                 yield raw if self._is_native else decoder.decode(raw, done >= self.size).encode(), done
                 # Afterwards, so that other threads parse meanwhile.
                 hashed.update(raw)
         self.digest = digest_of(hashed)
+
+    def _length(self, file: IO[bytes], start: int, size: int) -> int:
+        """Of the next piece. One that stops at a line end is a block as it is, with no copy."""
+        if self._is_native and start + size < self.size:
+            file.seek(start + size)
+            size += len(file.readline(LONGEST_LINE))
+            file.seek(start)
+        return min(size, self.size - start)
 
 
 def _end_of_rows(piece: bytes, start: int, quotes: int) -> int:

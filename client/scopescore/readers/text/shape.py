@@ -14,6 +14,8 @@ from scopescore.readers.text.request import Request
 Bits = NDArray[Any]
 """Words of 64 bits."""
 
+_CACHED_BYTES = 2**18
+
 
 def shape(block: bytes, request: Request) -> tuple[int, int] | None:
     """The rows and columns of a block that ends with a line end, or None unless all its rows are plain."""
@@ -51,9 +53,10 @@ def shape(block: bytes, request: Request) -> tuple[int, int] | None:
 
 
 def _where(block: bytes, byte: bytes) -> Bits:
-    bits = np.packbits(np.frombuffer(block, np.uint8) == byte[0], bitorder="little")
-    words = np.zeros(-(-len(bits) // 8), "<u8")
-    words.view(np.uint8)[: len(bits)] = bits
+    data, words = np.frombuffer(block, np.uint8), np.zeros(-(-len(block) // 64), "<u8")
+    for start in range(0, len(block), _CACHED_BYTES):
+        bits = np.packbits(data[start : start + _CACHED_BYTES] == byte[0], bitorder="little")
+        words.view(np.uint8)[start // 8 :][: len(bits)] = bits
     return words
 
 

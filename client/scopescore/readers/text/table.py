@@ -205,9 +205,11 @@ class TextTable(Table):
 
     def _refuse_summary(self, block: bytes, next_line: int) -> None:
         """Spreadsheets and ImageJ append such rows, which would pass for points. A repeated label is data."""
-        summary = _SUMMARY.search(block, max(0, len(block) - _TAIL_BYTES))
+        tail = block[-_TAIL_BYTES:]
+        has_letters = tail.lower() != tail.upper()
+        summary = has_letters and _SUMMARY.search(tail)
         if summary and block.count(summary[1]) == 1:
-            back = block.count(b"\n", summary.end()) + (not block.endswith(b"\n"))
+            back = tail.count(b"\n", summary.end()) + (not block.endswith(b"\n"))
             problem = f"a row of {summary[1].decode()!r} sums up the others; remove it, and any like it"
             raise self._refuse(next_line, "DAMAGED_ROW", -back, problem)
 
