@@ -10,6 +10,7 @@ from grpc_health.v1.health_pb2 import HealthCheckResponse
 
 from scopescore.errors import ScopescoreError
 from scopescore.events import log
+from scopescore.wire.packing import keep_freed_memory
 from scopescore_server import monitoring
 from scopescore_server.assembly import SERVICES, Server
 from scopescore_server.logs import log_as_json
@@ -25,6 +26,7 @@ def run(settings: Settings) -> None:
     # Commands collect garbage rarely, but here it can hold files open. What is loaded now stays for good.
     gc.freeze()
     gc.set_threshold(2000)
+    keep_freed_memory()
     asyncio.run(_serve(settings))
 
 
@@ -45,11 +47,17 @@ async def _serve(settings: Settings) -> None:
         prometheus=prometheus,
     )
 
+    if unknown := await asyncio.to_thread(server.store.tokens.unknown_groups, settings.groups):
+        message = (
+            f"limits are set for {', '.join(unknown)}, but no token is of such a group; check the spelling"
+        )
+        log.warning("unknown_groups", groups=unknown, message=message)
+
     warming = asyncio.create_task(_warm_up(server))
     chores = [
         asyncio.create_task(chore)
         for chore in (
-            server.dispatcher.pool.supervise(),
+            _repeat(server.dispatcher.pool.supervise, 0.1),
             _repeat(server.runner.keep_leases, min(2, settings.takeover_seconds / 4)),
             _repeat(server.access.end_revoked_calls, 1),
             _repeat(server.sessions.expire, min(1, settings.lease_seconds / 4)),

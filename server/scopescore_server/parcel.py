@@ -1,20 +1,17 @@
 """A message with the data that it defers, in a form that can be stored or handed to a worker."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 from google.protobuf.message import Message
 
-from scopescore.wire.packing import Packer
 from scopescore.wire.spool import Spool
 from scopescore.wire.unpacking import Unpacker
 
 Head = TypeVar("Head", bound=Message)
 
 
-@dataclass(frozen=True)
-class Parcel:
+class Parcel(NamedTuple):
     head: bytes
     layout: str = ""
     file: Path | None = None
@@ -22,16 +19,6 @@ class Parcel:
     @classmethod
     def of(cls, head: Message, spool: Spool) -> Self:
         return cls(head.SerializeToString(), spool.layout(), spool.path if spool.has_file else None)
-
-    @classmethod
-    def packed(cls, head: Message, packer: Packer, file: Path) -> Self:
-        """`head`, with what its packer held back written to `file`."""
-        unpacker = Unpacker(Spool(file))
-        if packer.defers:
-            unpacker.expect(head)
-            for piece in packer.pieces("writing the result"):
-                unpacker.add(piece)
-        return cls.of(head, unpacker.spool)
 
     def open(self, kind: type[Head]) -> tuple[Head, Unpacker]:
         return kind.FromString(self.head), Unpacker(Spool.reopen(self.file, self.layout))

@@ -44,6 +44,12 @@ class Settings(GroupLimits):
     )
     workers: int = Field(work.cores(), ge=1, description="long jobs at a time; by default one for each core")
     dask: str = Field("", description="a Dask scheduler's address, to run long jobs on its cluster")
+    dask_after_seconds: float = Field(
+        5, gt=0, description="when a job with small inputs counts as long, and starts again on the cluster"
+    )
+    dask_wait_seconds: float = Field(
+        600, gt=0, description="how long a job waits for a scheduler that is away"
+    )
     cache_mib: float = Field(512, ge=0, description="each worker's memory for references and their indexes")
     retention_days: float | None = Field(None, gt=0, description="delete older runs; by default none")
     lease_seconds: float = Field(60, gt=0, description="how long a live session outlives its connection")

@@ -145,7 +145,7 @@ def test_a_metric_that_raises_costs_no_other_its_score(remote):
 def test_a_frame_over_the_limit_costs_only_itself(strict):
     with scopescore.connect(strict.address) as remote, remote.live([[0, 0]], "rmsmd") as session:
         with pytest.raises(InputError, match=r"the limit is 1\.0 MiB"):
-            session.add(np.zeros((100_000, 2)))
+            session.add(np.full((100_000, 2), 0.1))
         assert session.add(POINT).first == 1
 
 

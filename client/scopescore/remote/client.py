@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from scopescore import arguments, work
 from scopescore.data import Input
-from scopescore.errors import InputError, ScopescoreError, unknown_name
+from scopescore.errors import InputError, unknown_name
 from scopescore.events import muted, relay
 from scopescore.remote.connection import Connection, upload
 from scopescore.remote.store import History, References, Tokens
@@ -16,7 +16,7 @@ from scopescore.scores import Scores
 from scopescore.simulation import Simulation, checked_seed
 from scopescore.v1 import live_pb2, scoring_pb2, scoring_pb2_grpc
 from scopescore.wire.catalog import decode_catalog
-from scopescore.wire.inputs import encode_choice, encode_input
+from scopescore.wire.inputs import encode_choice, encode_input, encode_running
 from scopescore.wire.packing import MESSAGE_BYTES, Packer
 from scopescore.wire.results import decode_scores, decode_simulation
 from scopescore.wire.structs import encode_struct
@@ -151,7 +151,8 @@ class Remote:
                 truth=None if known is None else encode_input(known, packer),
                 every=arguments.checked_every(every),
                 totals_only=totals_only,
-                **encode_choice(loader.metrics, loader.parameters, threads, tags),
+                **encode_choice(loader.metrics, loader.parameters),
+                **encode_running(threads, tags),
             )
         told = known.source.events if isinstance(known, Input) else ()
         backend = RemoteBackend(self._connection, self._scoring.Live, opening, packer, told)
@@ -178,8 +179,7 @@ class Remote:
                 parameters=encode_struct(given),
                 inputs={key: encode_input(data, packer) for key, data in inputs.items()},
                 seed=None if seed is None else checked_seed(seed),
-                threads=min(threads or 0, 2**16),
-                tags=arguments.names(tags),
+                **encode_running(threads, tags),
             )
             if packer.defers:
                 raise InputError("TOO_LARGE", "a server takes at most 4 MiB of points for a simulator")
@@ -200,22 +200,23 @@ class Remote:
         loader, packer = self._loader(metrics, parameters), Packer()
         known, found = sides = loader.pair(truth, result, loader.load_or_name)
         request = scoring_pb2.ScoreRequest(
-            truth=None if known is None else encode_input(known, packer),
-            result=encode_input(found, packer),
             request_id=request_id,
-            **encode_choice(loader.metrics, loader.parameters, threads, tags),
+            tables_as_bytes=True,
+            **encode_choice(loader.metrics, loader.parameters),
+            **encode_running(threads, tags),
         )
+        if known is not None:
+            encode_input(known, packer, request.truth)
+        encode_input(found, packer, request.result)
         return request, packer, sides
 
     def _score_unary(self, request: scoring_pb2.ScoreRequest) -> Scores:
         """A unary call has half the latency of a stream. Tables that it cannot carry are fetched after it."""
-        try:
-            return decode_scores(self._connection.call(self._scoring.Score, request).scores, Unpacker())
-        except ScopescoreError as error:
-            if error.reason != "RESPONSE_TOO_LARGE":
-                raise
-            with muted():
-                return self.history.scores(error.message.rpartition(" ")[2])
+        answer = self._connection.call(self._scoring.Score, request)
+        if not answer.run:
+            return decode_scores(answer.scores, Unpacker())
+        with muted():
+            return self.history.scores(answer.run)
 
     def _loader(
         self, metrics: str | Sequence[str] | None, parameters: arguments.Settings | None

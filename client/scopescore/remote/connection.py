@@ -47,6 +47,11 @@ def is_loopback(address: str) -> bool:
         return False
 
 
+def never_connected(error: Exception) -> bool:
+    """Whether gRPC's account of a failed call is that it found no server."""
+    return bool(re.search("failed to connect|resolution failed|errors resolving", str(error), re.IGNORECASE))
+
+
 class Connection:
     def __init__(self, address: str, token: str | None, ca: str | Path | None, timeout: float | None) -> None:
         self.address, self.timeout = re.sub("^https?://", "", address).rstrip("/"), timeout

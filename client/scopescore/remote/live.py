@@ -1,5 +1,6 @@
 """A live session on a server, which carries on across a broken connection."""
 
+import secrets
 import threading
 import time
 from collections import deque
@@ -13,7 +14,7 @@ import grpc
 from scopescore.data import Input
 from scopescore.errors import ScopescoreError
 from scopescore.events import Event, log, relay
-from scopescore.remote.connection import Connection, guarded
+from scopescore.remote.connection import Connection, guarded, never_connected
 from scopescore.scores import Scores, Update
 from scopescore.session import MOST_BUFFER, Answer
 from scopescore.v1 import data_pb2, live_pb2
@@ -29,6 +30,8 @@ _BROKEN = ("UNAVAILABLE", "CANCELLED", "UNKNOWN", "SESSION_MOVED")
 """The reasons after which the session may still be there."""
 _RETRY_SECONDS = 0.05
 _ABANDON_SECONDS = 2
+_OPENING_SECONDS = 60
+"""How long an opening that was cut off is tried again."""
 
 
 class _Step(NamedTuple):
@@ -60,6 +63,7 @@ class RemoteBackend:
         self._opened: Future[live_pb2.Opened] = Future()
         self._final: Future[Scores] = Future()
         self._lease_ends = 0.0
+        opening.session = secrets.token_hex(16)
 
     def open(self) -> None:
         threading.Thread(target=self._converse, name="scopescore-live", daemon=True).start()
@@ -67,13 +71,12 @@ class RemoteBackend:
 
     def send(self, result: Input, truth: Input | None, number: int | None, answer: Answer) -> None:
         packer = Packer()
-        request = Request(
-            frame=live_pb2.Frame(
-                result=encode_input(result, packer),
-                truth=None if truth is None else encode_input(truth, packer),
-                number=number,
-            )
-        )
+        request = Request()
+        encode_input(result, packer, request.frame.result)
+        if truth is not None:
+            encode_input(truth, packer, request.frame.truth)
+        if number is not None:
+            request.frame.number = number
         pieces = [Request(piece=piece) for piece in packer.pieces()] if packer.defers else []
         read = result.source.events + (() if truth is None else truth.source.events)
         self._post(_Step([request, *pieces], answer, read))
@@ -92,7 +95,7 @@ class RemoteBackend:
         if self._call:
             self._call.cancel()
         if self._final.exception() and not self._opened.exception():
-            request = Request(abandon=live_pb2.Abandon(session=self._opened.result().session))
+            request = Request(abandon=live_pb2.Abandon(session=self._opening.session))
             # If the server is out of reach or the channel closed, the lease ends the session.
             with suppress(grpc.RpcError, ValueError):
                 metadata = self._connection.metadata
@@ -110,18 +113,17 @@ class RemoteBackend:
     def _converse(self) -> None:
         """Run streams until the final scores have come, or the session is beyond saving."""
         failures: list[BaseException] = []
-        start: Iterable[Request] = guarded(self._opening_messages(), failures.append)
         while True:
+            resume = live_pb2.Resume(session=self._opening.session, received=self._received)
+            opening = guarded(self._opening_messages(), failures.append)
             try:
-                self._listen(start, failures)
+                self._listen([Request(resume=resume)] if self._opened.done() else opening, failures)
                 return
             except Exception as error:
                 if failures or not self._can_resume(error):
                     self._fail(failures[0] if failures else error)
                     return
             time.sleep(_RETRY_SECONDS)
-            resume = live_pb2.Resume(session=self._opened.result().session, received=self._received)
-            start = [Request(resume=resume)]
 
     def _opening_messages(self) -> Iterator[Request]:
         yield Request(open=self._opening)
@@ -206,7 +208,12 @@ class RemoteBackend:
             step.answer(outcome)
 
     def _can_resume(self, error: Exception) -> bool:
-        return getattr(error, "reason", "") in _BROKEN and time.monotonic() < self._lease_ends
+        if getattr(error, "reason", "") not in _BROKEN:
+            return False
+        # A wrong address is told at once, but a server that was there a moment ago gets time to come back.
+        if not self._lease_ends and not never_connected(error):
+            self._lease_ends = time.monotonic() + _OPENING_SECONDS
+        return time.monotonic() < self._lease_ends
 
     def _fail(self, error: BaseException) -> None:
         """Everyone who waits is told."""

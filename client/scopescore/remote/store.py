@@ -55,6 +55,7 @@ class References:
         with work.limit(watcher=progress):
             messages = upload(store_pb2.AddReferenceRequest, header, packer)
             answer = self._connection.call(self._stub.AddReference, messages)
+        _warn_of(answer.unknown_groups)
         return _reference(answer.reference)
 
     def list(self) -> Sequence[Listed]:
@@ -68,9 +69,8 @@ class References:
 
     def share(self, name: str, groups: Sequence[str]) -> None:
         """Let just these other groups use it."""
-        self._connection.call(
-            self._stub.Share, store_pb2.ShareRequest(reference=_bare(name), groups=arguments.names(groups))
-        )
+        request = store_pb2.ShareRequest(reference=_bare(name), groups=arguments.names(groups))
+        _warn_of(self._connection.call(self._stub.Share, request).unknown_groups)
 
     def delete(self, name: str) -> None:
         """Delete NAME@VERSION."""
@@ -107,9 +107,8 @@ class History:
 
     def share(self, run: str, groups: Sequence[str]) -> None:
         """Let just these other groups see it."""
-        self._connection.call(
-            self._stub.Share, store_pb2.ShareRequest(run=run, groups=arguments.names(groups))
-        )
+        request = store_pb2.ShareRequest(run=run, groups=arguments.names(groups))
+        _warn_of(self._connection.call(self._stub.Share, request).unknown_groups)
 
     def delete(self, run: str) -> None:
         self._connection.call(self._stub.DeleteRun, store_pb2.DeleteRunRequest(id=run))
@@ -139,6 +138,14 @@ class Tokens:
 
     def revoke(self, name: str) -> None:
         self._connection.call(self._stub.RevokeToken, admin_pb2.RevokeTokenRequest(name=name))
+
+
+def _warn_of(unknown: Sequence[str]) -> None:
+    if unknown:
+        message = (
+            f"it is shared with {', '.join(unknown)}, but no token is of such a group; check the spelling"
+        )
+        relay([{"level": "warning", "event": "unknown_groups", "message": message}])
 
 
 def _pages(connection: Connection, method: Any, request: Any) -> Iterator[Any]:

@@ -27,7 +27,7 @@ from scopescore.v1 import data_pb2 as scopescore_dot_v1_dot_data__pb2
 from scopescore.v1 import scores_pb2 as scopescore_dot_v1_dot_scores__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18scopescore/v1/live.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18scopescore/v1/data.proto\x1a\x1ascopescore/v1/scores.proto\"\xff\x01\n\x0bLiveRequest\x12#\n\x04open\x18\x01 \x01(\x0b\x32\x13.scopescore.v1.OpenH\x00\x12\'\n\x06resume\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.ResumeH\x00\x12%\n\x05\x66rame\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.FrameH\x00\x12%\n\x05piece\x18\x04 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x12)\n\x07\x61\x62\x61ndon\x18\x06 \x01(\x0b\x32\x16.scopescore.v1.AbandonH\x00\x42\x06\n\x04step\"\xd2\x02\n\x04Open\x12#\n\x05truth\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x0f\n\x07metrics\x18\x02 \x03(\t\x12\x37\n\nparameters\x18\x03 \x03(\x0b\x32#.scopescore.v1.Open.ParametersEntry\x12-\n\x05\x65very\x18\x04 \x03(\x0b\x32\x1e.scopescore.v1.Open.EveryEntry\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x13\n\x0btotals_only\x18\x07 \x01(\x08\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\x1a,\n\nEveryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"+\n\x06Resume\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x10\n\x08received\x18\x02 \x01(\x04\"\x1a\n\x07\x41\x62\x61ndon\x12\x0f\n\x07session\x18\x01 \x01(\t\"\x84\x01\n\x05\x46rame\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12#\n\x05truth\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x13\n\x06number\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_number\"\xb8\x01\n\x0cLiveResponse\x12\'\n\x06opened\x18\x01 \x01(\x0b\x32\x15.scopescore.v1.OpenedH\x00\x12\'\n\x06update\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.UpdateH\x00\x12\'\n\x06scores\x18\x03 \x01(\x0b\x32\x15.scopescore.v1.ScoresH\x00\x12%\n\x05piece\x18\x04 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"@\n\x06Opened\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x15\n\rlease_seconds\x18\x02 \x01(\x01\x12\x0e\n\x06window\x18\x03 \x01(\r\"\xa8\x01\n\x06Update\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Error\x12\r\n\x05\x66irst\x18\x03 \x01(\x03\x12\x0c\n\x04last\x18\x04 \x01(\x03\x12$\n\x05\x66rame\x18\x05 \x01(\x0b\x32\x15.scopescore.v1.Scores\x12$\n\x05total\x18\x06 \x01(\x0b\x32\x15.scopescore.v1.ScoresB=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18scopescore/v1/live.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18scopescore/v1/data.proto\x1a\x1ascopescore/v1/scores.proto\"\xff\x01\n\x0bLiveRequest\x12#\n\x04open\x18\x01 \x01(\x0b\x32\x13.scopescore.v1.OpenH\x00\x12\'\n\x06resume\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.ResumeH\x00\x12%\n\x05\x66rame\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.FrameH\x00\x12%\n\x05piece\x18\x04 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x05 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x12)\n\x07\x61\x62\x61ndon\x18\x06 \x01(\x0b\x32\x16.scopescore.v1.AbandonH\x00\x42\x06\n\x04step\"\xe3\x02\n\x04Open\x12#\n\x05truth\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x0f\n\x07metrics\x18\x02 \x03(\t\x12\x37\n\nparameters\x18\x03 \x03(\x0b\x32#.scopescore.v1.Open.ParametersEntry\x12-\n\x05\x65very\x18\x04 \x03(\x0b\x32\x1e.scopescore.v1.Open.EveryEntry\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x13\n\x0btotals_only\x18\x07 \x01(\x08\x12\x0f\n\x07session\x18\x08 \x01(\t\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\x1a,\n\nEveryEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"+\n\x06Resume\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x10\n\x08received\x18\x02 \x01(\x04\"\x1a\n\x07\x41\x62\x61ndon\x12\x0f\n\x07session\x18\x01 \x01(\t\"\x84\x01\n\x05\x46rame\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12#\n\x05truth\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x13\n\x06number\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\t\n\x07_number\"\xb8\x01\n\x0cLiveResponse\x12\'\n\x06opened\x18\x01 \x01(\x0b\x32\x15.scopescore.v1.OpenedH\x00\x12\'\n\x06update\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.UpdateH\x00\x12\'\n\x06scores\x18\x03 \x01(\x0b\x32\x15.scopescore.v1.ScoresH\x00\x12%\n\x05piece\x18\x04 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"@\n\x06Opened\x12\x0f\n\x07session\x18\x01 \x01(\t\x12\x15\n\rlease_seconds\x18\x02 \x01(\x01\x12\x0e\n\x06window\x18\x03 \x01(\r\"\xa8\x01\n\x06Update\x12\x10\n\x08sequence\x18\x01 \x01(\x04\x12#\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Error\x12\r\n\x05\x66irst\x18\x03 \x01(\x03\x12\x0c\n\x04last\x18\x04 \x01(\x03\x12$\n\x05\x66rame\x18\x05 \x01(\x0b\x32\x15.scopescore.v1.Scores\x12$\n\x05total\x18\x06 \x01(\x0b\x32\x15.scopescore.v1.ScoresB=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,21 +42,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LIVEREQUEST']._serialized_start=128
   _globals['_LIVEREQUEST']._serialized_end=383
   _globals['_OPEN']._serialized_start=386
-  _globals['_OPEN']._serialized_end=724
-  _globals['_OPEN_PARAMETERSENTRY']._serialized_start=604
-  _globals['_OPEN_PARAMETERSENTRY']._serialized_end=678
-  _globals['_OPEN_EVERYENTRY']._serialized_start=680
-  _globals['_OPEN_EVERYENTRY']._serialized_end=724
-  _globals['_RESUME']._serialized_start=726
-  _globals['_RESUME']._serialized_end=769
-  _globals['_ABANDON']._serialized_start=771
-  _globals['_ABANDON']._serialized_end=797
-  _globals['_FRAME']._serialized_start=800
-  _globals['_FRAME']._serialized_end=932
-  _globals['_LIVERESPONSE']._serialized_start=935
-  _globals['_LIVERESPONSE']._serialized_end=1119
-  _globals['_OPENED']._serialized_start=1121
-  _globals['_OPENED']._serialized_end=1185
-  _globals['_UPDATE']._serialized_start=1188
-  _globals['_UPDATE']._serialized_end=1356
+  _globals['_OPEN']._serialized_end=741
+  _globals['_OPEN_PARAMETERSENTRY']._serialized_start=621
+  _globals['_OPEN_PARAMETERSENTRY']._serialized_end=695
+  _globals['_OPEN_EVERYENTRY']._serialized_start=697
+  _globals['_OPEN_EVERYENTRY']._serialized_end=741
+  _globals['_RESUME']._serialized_start=743
+  _globals['_RESUME']._serialized_end=786
+  _globals['_ABANDON']._serialized_start=788
+  _globals['_ABANDON']._serialized_end=814
+  _globals['_FRAME']._serialized_start=817
+  _globals['_FRAME']._serialized_end=949
+  _globals['_LIVERESPONSE']._serialized_start=952
+  _globals['_LIVERESPONSE']._serialized_end=1136
+  _globals['_OPENED']._serialized_start=1138
+  _globals['_OPENED']._serialized_end=1202
+  _globals['_UPDATE']._serialized_start=1205
+  _globals['_UPDATE']._serialized_end=1373
 # @@protoc_insertion_point(module_scope)

@@ -114,10 +114,15 @@ class Open(google.protobuf.message.Message):
     THREADS_FIELD_NUMBER: builtins.int
     TAGS_FIELD_NUMBER: builtins.int
     TOTALS_ONLY_FIELD_NUMBER: builtins.int
+    SESSION_FIELD_NUMBER: builtins.int
     threads: builtins.int
     """The most threads to use, or 0 for the server's choice."""
     totals_only: builtins.bool
     """Leave out each frame's own scores, which against a large truth without frames cost more than the totals."""
+    session: builtins.str
+    """Optional: a random name for the session, of 32 to 100 characters. If the stream breaks before `opened`
+    has come, open again under the same name, which leaves no second session behind.
+    """
     @property
     def truth(self) -> scopescore.v1.data_pb2.Input:
         """The whole ground truth. Leave it out to send the truth with each frame, or to score without one."""
@@ -148,9 +153,10 @@ class Open(google.protobuf.message.Message):
         threads: builtins.int = ...,
         tags: collections.abc.Iterable[builtins.str] | None = ...,
         totals_only: builtins.bool = ...,
+        session: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["truth", b"truth"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["every", b"every", "metrics", b"metrics", "parameters", b"parameters", "tags", b"tags", "threads", b"threads", "totals_only", b"totals_only", "truth", b"truth"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["every", b"every", "metrics", b"metrics", "parameters", b"parameters", "session", b"session", "tags", b"tags", "threads", b"threads", "totals_only", b"totals_only", "truth", b"truth"]) -> None: ...
 
 global___Open = Open
 

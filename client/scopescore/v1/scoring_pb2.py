@@ -28,7 +28,7 @@ from scopescore.v1 import live_pb2 as scopescore_dot_v1_dot_live__pb2
 from scopescore.v1 import scores_pb2 as scopescore_dot_v1_dot_scores__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bscopescore/v1/scoring.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18scopescore/v1/data.proto\x1a\x18scopescore/v1/live.proto\x1a\x1ascopescore/v1/scores.proto\"\x14\n\x12ListMetricsRequest\"\xed\x02\n\x13ListMetricsResponse\x12*\n\x07metrics\x18\x01 \x03(\x0b\x32\x19.scopescore.v1.MetricInfo\x12\x30\n\nsimulators\x18\x02 \x03(\x0b\x32\x1c.scopescore.v1.SimulatorInfo\x12\x42\n\x08versions\x18\x03 \x03(\x0b\x32\x30.scopescore.v1.ListMetricsResponse.VersionsEntry\x12M\n\x0e\x62roken_plugins\x18\x04 \x03(\x0b\x32\x35.scopescore.v1.ListMetricsResponse.BrokenPluginsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x34\n\x12\x42rokenPluginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xaa\x02\n\x0cScoreRequest\x12#\n\x05truth\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.Input\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x0f\n\x07metrics\x18\x03 \x03(\t\x12?\n\nparameters\x18\x04 \x03(\x0b\x32+.scopescore.v1.ScoreRequest.ParametersEntry\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x12\n\nrequest_id\x18\x07 \x01(\t\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"6\n\rScoreResponse\x12%\n\x06scores\x18\x01 \x01(\x0b\x32\x15.scopescore.v1.Scores\"\x95\x01\n\x12ScoreStreamRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.ScoreRequestH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x9a\x01\n\x13ScoreStreamResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.scopescore.v1.ProgressH\x00\x12\'\n\x06scores\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.ScoresH\x00\x12%\n\x05piece\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x90\x01\n\rSubmitRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.ScoreRequestH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x1d\n\x0eSubmitResponse\x12\x0b\n\x03run\x18\x01 \x01(\t\"6\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x04\x12\r\n\x05total\x18\x03 \x01(\x04\"\x88\x02\n\x0fSimulateRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\nparameters\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x06inputs\x18\x03 \x03(\x0b\x32*.scopescore.v1.SimulateRequest.InputsEntry\x12\x11\n\x04seed\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x1a\x43\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input:\x02\x38\x01\x42\x07\n\x05_seed\"\x9f\x01\n\x10SimulateResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.scopescore.v1.ProgressH\x00\x12/\n\nsimulation\x18\x02 \x01(\x0b\x32\x19.scopescore.v1.SimulationH\x00\x12%\n\x05piece\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x85\x01\n\nSimulation\x12&\n\x07outputs\x18\x01 \x03(\x0b\x32\x15.scopescore.v1.Output\x12\"\n\x04logs\x18\x02 \x03(\x0b\x32\x14.scopescore.v1.Event\x12+\n\nprovenance\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\"q\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x06points\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.InputH\x00\x12)\n\x06images\x18\x03 \x01(\x0b\x32\x17.scopescore.v1.DeferredH\x00\x42\x06\n\x04\x64\x61ta2\xdf\x03\n\x07Scoring\x12Y\n\x0bListMetrics\x12!.scopescore.v1.ListMetricsRequest\x1a\".scopescore.v1.ListMetricsResponse\"\x03\x90\x02\x01\x12\x42\n\x05Score\x12\x1b.scopescore.v1.ScoreRequest\x1a\x1c.scopescore.v1.ScoreResponse\x12X\n\x0bScoreStream\x12!.scopescore.v1.ScoreStreamRequest\x1a\".scopescore.v1.ScoreStreamResponse(\x01\x30\x01\x12G\n\x06Submit\x12\x1c.scopescore.v1.SubmitRequest\x1a\x1d.scopescore.v1.SubmitResponse(\x01\x12\x43\n\x04Live\x12\x1a.scopescore.v1.LiveRequest\x1a\x1b.scopescore.v1.LiveResponse(\x01\x30\x01\x12M\n\x08Simulate\x12\x1e.scopescore.v1.SimulateRequest\x1a\x1f.scopescore.v1.SimulateResponse0\x01\x42=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bscopescore/v1/scoring.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x18scopescore/v1/data.proto\x1a\x18scopescore/v1/live.proto\x1a\x1ascopescore/v1/scores.proto\"\x14\n\x12ListMetricsRequest\"\xed\x02\n\x13ListMetricsResponse\x12*\n\x07metrics\x18\x01 \x03(\x0b\x32\x19.scopescore.v1.MetricInfo\x12\x30\n\nsimulators\x18\x02 \x03(\x0b\x32\x1c.scopescore.v1.SimulatorInfo\x12\x42\n\x08versions\x18\x03 \x03(\x0b\x32\x30.scopescore.v1.ListMetricsResponse.VersionsEntry\x12M\n\x0e\x62roken_plugins\x18\x04 \x03(\x0b\x32\x35.scopescore.v1.ListMetricsResponse.BrokenPluginsEntry\x1a/\n\rVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x34\n\x12\x42rokenPluginsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"\xc3\x02\n\x0cScoreRequest\x12#\n\x05truth\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.Input\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x0f\n\x07metrics\x18\x03 \x03(\t\x12?\n\nparameters\x18\x04 \x03(\x0b\x32+.scopescore.v1.ScoreRequest.ParametersEntry\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x12\x12\n\nrequest_id\x18\x07 \x01(\t\x12\x17\n\x0ftables_as_bytes\x18\x08 \x01(\x08\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"C\n\rScoreResponse\x12%\n\x06scores\x18\x01 \x01(\x0b\x32\x15.scopescore.v1.Scores\x12\x0b\n\x03run\x18\x02 \x01(\t\"\x95\x01\n\x12ScoreStreamRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.ScoreRequestH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x9a\x01\n\x13ScoreStreamResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.scopescore.v1.ProgressH\x00\x12\'\n\x06scores\x18\x02 \x01(\x0b\x32\x15.scopescore.v1.ScoresH\x00\x12%\n\x05piece\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x90\x01\n\rSubmitRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.ScoreRequestH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x1d\n\x0eSubmitResponse\x12\x0b\n\x03run\x18\x01 \x01(\t\"6\n\x08Progress\x12\r\n\x05stage\x18\x01 \x01(\t\x12\x0c\n\x04\x64one\x18\x02 \x01(\x04\x12\r\n\x05total\x18\x03 \x01(\x04\"\x88\x02\n\x0fSimulateRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\nparameters\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct\x12:\n\x06inputs\x18\x03 \x03(\x0b\x32*.scopescore.v1.SimulateRequest.InputsEntry\x12\x11\n\x04seed\x18\x04 \x01(\x04H\x00\x88\x01\x01\x12\x0f\n\x07threads\x18\x05 \x01(\r\x12\x0c\n\x04tags\x18\x06 \x03(\t\x1a\x43\n\x0bInputsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input:\x02\x38\x01\x42\x07\n\x05_seed\"\x9f\x01\n\x10SimulateResponse\x12+\n\x08progress\x18\x01 \x01(\x0b\x32\x17.scopescore.v1.ProgressH\x00\x12/\n\nsimulation\x18\x02 \x01(\x0b\x32\x19.scopescore.v1.SimulationH\x00\x12%\n\x05piece\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x85\x01\n\nSimulation\x12&\n\x07outputs\x18\x01 \x03(\x0b\x32\x15.scopescore.v1.Output\x12\"\n\x04logs\x18\x02 \x03(\x0b\x32\x14.scopescore.v1.Event\x12+\n\nprovenance\x18\x03 \x01(\x0b\x32\x17.google.protobuf.Struct\"n\n\x06Output\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x06points\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.InputH\x00\x12&\n\x06images\x18\x03 \x01(\x0b\x32\x14.scopescore.v1.ArrayH\x00\x42\x06\n\x04\x64\x61ta2\xdf\x03\n\x07Scoring\x12Y\n\x0bListMetrics\x12!.scopescore.v1.ListMetricsRequest\x1a\".scopescore.v1.ListMetricsResponse\"\x03\x90\x02\x01\x12\x42\n\x05Score\x12\x1b.scopescore.v1.ScoreRequest\x1a\x1c.scopescore.v1.ScoreResponse\x12X\n\x0bScoreStream\x12!.scopescore.v1.ScoreStreamRequest\x1a\".scopescore.v1.ScoreStreamResponse(\x01\x30\x01\x12G\n\x06Submit\x12\x1c.scopescore.v1.SubmitRequest\x1a\x1d.scopescore.v1.SubmitResponse(\x01\x12\x43\n\x04Live\x12\x1a.scopescore.v1.LiveRequest\x1a\x1b.scopescore.v1.LiveResponse(\x01\x30\x01\x12M\n\x08Simulate\x12\x1e.scopescore.v1.SimulateRequest\x1a\x1f.scopescore.v1.SimulateResponse0\x01\x42=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -55,31 +55,31 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTMETRICSRESPONSE_BROKENPLUGINSENTRY']._serialized_start=492
   _globals['_LISTMETRICSRESPONSE_BROKENPLUGINSENTRY']._serialized_end=544
   _globals['_SCOREREQUEST']._serialized_start=547
-  _globals['_SCOREREQUEST']._serialized_end=845
-  _globals['_SCOREREQUEST_PARAMETERSENTRY']._serialized_start=771
-  _globals['_SCOREREQUEST_PARAMETERSENTRY']._serialized_end=845
-  _globals['_SCORERESPONSE']._serialized_start=847
-  _globals['_SCORERESPONSE']._serialized_end=901
-  _globals['_SCORESTREAMREQUEST']._serialized_start=904
-  _globals['_SCORESTREAMREQUEST']._serialized_end=1053
-  _globals['_SCORESTREAMRESPONSE']._serialized_start=1056
-  _globals['_SCORESTREAMRESPONSE']._serialized_end=1210
-  _globals['_SUBMITREQUEST']._serialized_start=1213
-  _globals['_SUBMITREQUEST']._serialized_end=1357
-  _globals['_SUBMITRESPONSE']._serialized_start=1359
-  _globals['_SUBMITRESPONSE']._serialized_end=1388
-  _globals['_PROGRESS']._serialized_start=1390
-  _globals['_PROGRESS']._serialized_end=1444
-  _globals['_SIMULATEREQUEST']._serialized_start=1447
-  _globals['_SIMULATEREQUEST']._serialized_end=1711
-  _globals['_SIMULATEREQUEST_INPUTSENTRY']._serialized_start=1635
-  _globals['_SIMULATEREQUEST_INPUTSENTRY']._serialized_end=1702
-  _globals['_SIMULATERESPONSE']._serialized_start=1714
-  _globals['_SIMULATERESPONSE']._serialized_end=1873
-  _globals['_SIMULATION']._serialized_start=1876
-  _globals['_SIMULATION']._serialized_end=2009
-  _globals['_OUTPUT']._serialized_start=2011
-  _globals['_OUTPUT']._serialized_end=2124
-  _globals['_SCORING']._serialized_start=2127
-  _globals['_SCORING']._serialized_end=2606
+  _globals['_SCOREREQUEST']._serialized_end=870
+  _globals['_SCOREREQUEST_PARAMETERSENTRY']._serialized_start=796
+  _globals['_SCOREREQUEST_PARAMETERSENTRY']._serialized_end=870
+  _globals['_SCORERESPONSE']._serialized_start=872
+  _globals['_SCORERESPONSE']._serialized_end=939
+  _globals['_SCORESTREAMREQUEST']._serialized_start=942
+  _globals['_SCORESTREAMREQUEST']._serialized_end=1091
+  _globals['_SCORESTREAMRESPONSE']._serialized_start=1094
+  _globals['_SCORESTREAMRESPONSE']._serialized_end=1248
+  _globals['_SUBMITREQUEST']._serialized_start=1251
+  _globals['_SUBMITREQUEST']._serialized_end=1395
+  _globals['_SUBMITRESPONSE']._serialized_start=1397
+  _globals['_SUBMITRESPONSE']._serialized_end=1426
+  _globals['_PROGRESS']._serialized_start=1428
+  _globals['_PROGRESS']._serialized_end=1482
+  _globals['_SIMULATEREQUEST']._serialized_start=1485
+  _globals['_SIMULATEREQUEST']._serialized_end=1749
+  _globals['_SIMULATEREQUEST_INPUTSENTRY']._serialized_start=1673
+  _globals['_SIMULATEREQUEST_INPUTSENTRY']._serialized_end=1740
+  _globals['_SIMULATERESPONSE']._serialized_start=1752
+  _globals['_SIMULATERESPONSE']._serialized_end=1911
+  _globals['_SIMULATION']._serialized_start=1914
+  _globals['_SIMULATION']._serialized_end=2047
+  _globals['_OUTPUT']._serialized_start=2049
+  _globals['_OUTPUT']._serialized_end=2159
+  _globals['_SCORING']._serialized_start=2162
+  _globals['_SCORING']._serialized_end=2641
 # @@protoc_insertion_point(module_scope)

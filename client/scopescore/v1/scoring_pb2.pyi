@@ -136,6 +136,7 @@ class ScoreRequest(google.protobuf.message.Message):
     THREADS_FIELD_NUMBER: builtins.int
     TAGS_FIELD_NUMBER: builtins.int
     REQUEST_ID_FIELD_NUMBER: builtins.int
+    TABLES_AS_BYTES_FIELD_NUMBER: builtins.int
     threads: builtins.int
     """The most threads to use, or 0 for the server's choice. The numbers do not depend on it."""
     request_id: builtins.str
@@ -143,6 +144,8 @@ class ScoreRequest(google.protobuf.message.Message):
     the first one's answer and does not run it twice. Another request under that id is refused,
     as is the same data in another encoding or under other deferred names.
     """
+    tables_as_bytes: builtins.bool
+    """For `Score`: answer with tables as bytes, as streams do, or with only the `run` if they are large."""
     @property
     def truth(self) -> scopescore.v1.data_pb2.Input:
         """The ground truth. Leave it out for metrics that need none."""
@@ -173,9 +176,10 @@ class ScoreRequest(google.protobuf.message.Message):
         threads: builtins.int = ...,
         tags: collections.abc.Iterable[builtins.str] | None = ...,
         request_id: builtins.str = ...,
+        tables_as_bytes: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["result", b"result", "truth", b"truth"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["metrics", b"metrics", "parameters", b"parameters", "request_id", b"request_id", "result", b"result", "tags", b"tags", "threads", b"threads", "truth", b"truth"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["metrics", b"metrics", "parameters", b"parameters", "request_id", b"request_id", "result", b"result", "tables_as_bytes", b"tables_as_bytes", "tags", b"tags", "threads", b"threads", "truth", b"truth"]) -> None: ...
 
 global___ScoreRequest = ScoreRequest
 
@@ -186,6 +190,9 @@ class ScoreResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     SCORES_FIELD_NUMBER: builtins.int
+    RUN_FIELD_NUMBER: builtins.int
+    run: builtins.str
+    """With `tables_as_bytes`, in place of scores whose tables are large: the run to fetch with `Store.GetRun`."""
     @property
     def scores(self) -> scopescore.v1.scores_pb2.Scores:
         """The scores. If every metric fails, so does the call."""
@@ -194,9 +201,10 @@ class ScoreResponse(google.protobuf.message.Message):
         self,
         *,
         scores: scopescore.v1.scores_pb2.Scores | None = ...,
+        run: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["scores", b"scores"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["scores", b"scores"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["run", b"run", "scores", b"scores"]) -> None: ...
 
 global___ScoreResponse = ScoreResponse
 
@@ -493,15 +501,15 @@ class Output(google.protobuf.message.Message):
         """A point set."""
 
     @property
-    def images(self) -> scopescore.v1.data_pb2.Deferred:
-        """Camera frames, which follow one by one as pieces."""
+    def images(self) -> scopescore.v1.data_pb2.Array:
+        """Camera frames, as one deferred array whose first axis counts them."""
 
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         points: scopescore.v1.data_pb2.Input | None = ...,
-        images: scopescore.v1.data_pb2.Deferred | None = ...,
+        images: scopescore.v1.data_pb2.Array | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["data", b"data", "images", b"images", "points", b"points"]) -> builtins.bool: ...
     def ClearField(self, field_name: typing.Literal["data", b"data", "images", b"images", "name", b"name", "points", b"points"]) -> None: ...

@@ -81,7 +81,7 @@ class ScoringServicer(object):
 
     def Score(self, request, context):
         """Scores inputs that fit into one message of 4 MiB. Tables come back as plain numbers. If they do not
-        fit, the reason is RESPONSE_TOO_LARGE, and the message ends with the id of the run to fetch them from.
+        fit, the reason is RESPONSE_TOO_LARGE. `tables_as_bytes` avoids both.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -41,7 +41,7 @@ class ScoringStub:
         scopescore.v1.scoring_pb2.ScoreResponse,
     ]
     """Scores inputs that fit into one message of 4 MiB. Tables come back as plain numbers. If they do not
-    fit, the reason is RESPONSE_TOO_LARGE, and the message ends with the id of the run to fetch them from.
+    fit, the reason is RESPONSE_TOO_LARGE. `tables_as_bytes` avoids both.
     """
 
     ScoreStream: grpc.StreamStreamMultiCallable[
@@ -88,7 +88,7 @@ class ScoringAsyncStub:
         scopescore.v1.scoring_pb2.ScoreResponse,
     ]
     """Scores inputs that fit into one message of 4 MiB. Tables come back as plain numbers. If they do not
-    fit, the reason is RESPONSE_TOO_LARGE, and the message ends with the id of the run to fetch them from.
+    fit, the reason is RESPONSE_TOO_LARGE. `tables_as_bytes` avoids both.
     """
 
     ScoreStream: grpc.aio.StreamStreamMultiCallable[
@@ -139,7 +139,7 @@ class ScoringServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[scopescore.v1.scoring_pb2.ScoreResponse, collections.abc.Awaitable[scopescore.v1.scoring_pb2.ScoreResponse]]:
         """Scores inputs that fit into one message of 4 MiB. Tables come back as plain numbers. If they do not
-        fit, the reason is RESPONSE_TOO_LARGE, and the message ends with the id of the run to fetch them from.
+        fit, the reason is RESPONSE_TOO_LARGE. `tables_as_bytes` avoids both.
         """
 
     @abc.abstractmethod

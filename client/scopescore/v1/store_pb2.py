@@ -28,7 +28,7 @@ from scopescore.v1 import data_pb2 as scopescore_dot_v1_dot_data__pb2
 from scopescore.v1 import scores_pb2 as scopescore_dot_v1_dot_scores__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19scopescore/v1/store.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18scopescore/v1/data.proto\x1a\x1ascopescore/v1/scores.proto\"\xbd\x01\n\tReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07\x63reated\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12%\n\x06hidden\x18\x04 \x01(\x0b\x32\x15.scopescore.v1.Hidden\x12)\n\x08\x63ontents\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06shared\x18\x06 \x03(\t\"\xd3\x01\n\x06Hidden\x12\x0e\n\x06values\x18\x01 \x03(\t\x12\x39\n\nparameters\x18\x02 \x03(\x0b\x32%.scopescore.v1.Hidden.ParametersEntry\x12\x0e\n\x06\x64igits\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\x13\n\x0bmin_objects\x18\x05 \x01(\r\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"\x96\x01\n\x13\x41\x64\x64ReferenceRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.NewReferenceH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x8c\x01\n\x0cNewReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04\x64\x61ta\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06shared\x18\x04 \x03(\t\x12%\n\x06hidden\x18\x05 \x01(\x0b\x32\x15.scopescore.v1.Hidden\"C\n\x14\x41\x64\x64ReferenceResponse\x12+\n\treference\x18\x01 \x01(\x0b\x32\x18.scopescore.v1.Reference\"+\n\x15ListReferencesRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"_\n\x16ListReferencesResponse\x12,\n\nreferences\x18\x01 \x03(\x0b\x32\x18.scopescore.v1.Reference\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13GetReferenceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"k\n\x14GetReferenceResponse\x12$\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.InputH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"&\n\x16\x44\x65leteReferenceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x19\n\x17\x44\x65leteReferenceResponse\"J\n\x0cShareRequest\x12\x13\n\treference\x18\x01 \x01(\tH\x00\x12\r\n\x03run\x18\x02 \x01(\tH\x00\x12\x0e\n\x06groups\x18\x03 \x03(\tB\x06\n\x04item\"\x0f\n\rShareResponse\"\xbb\x02\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05owner\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\x12+\n\x07\x63reated\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05\x65nded\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04tags\x18\x08 \x03(\t\x12\x12\n\nrequest_id\x18\t \x01(\t\x12(\n\x07request\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x06scores\x18\x0b \x01(\x0b\x32\x15.scopescore.v1.Scores\x12#\n\x05\x65rror\x18\x0c \x01(\x0b\x32\x14.scopescore.v1.Error\"F\n\x0fListRunsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"M\n\x10ListRunsResponse\x12 \n\x04runs\x18\x01 \x03(\x0b\x32\x12.scopescore.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\"b\n\x0eGetRunResponse\x12!\n\x03run\x18\x01 \x01(\x0b\x32\x12.scopescore.v1.RunH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"4\n\x11\x43\x61ncelRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.scopescore.v1.Run\"\x1e\n\x10\x44\x65leteRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteRunResponse2\x8c\x06\n\x05Store\x12Y\n\x0c\x41\x64\x64Reference\x12\".scopescore.v1.AddReferenceRequest\x1a#.scopescore.v1.AddReferenceResponse(\x01\x12\x62\n\x0eListReferences\x12$.scopescore.v1.ListReferencesRequest\x1a%.scopescore.v1.ListReferencesResponse\"\x03\x90\x02\x01\x12^\n\x0cGetReference\x12\".scopescore.v1.GetReferenceRequest\x1a#.scopescore.v1.GetReferenceResponse\"\x03\x90\x02\x01\x30\x01\x12`\n\x0f\x44\x65leteReference\x12%.scopescore.v1.DeleteReferenceRequest\x1a&.scopescore.v1.DeleteReferenceResponse\x12\x42\n\x05Share\x12\x1b.scopescore.v1.ShareRequest\x1a\x1c.scopescore.v1.ShareResponse\x12P\n\x08ListRuns\x12\x1e.scopescore.v1.ListRunsRequest\x1a\x1f.scopescore.v1.ListRunsResponse\"\x03\x90\x02\x01\x12L\n\x06GetRun\x12\x1c.scopescore.v1.GetRunRequest\x1a\x1d.scopescore.v1.GetRunResponse\"\x03\x90\x02\x01\x30\x01\x12N\n\tCancelRun\x12\x1f.scopescore.v1.CancelRunRequest\x1a .scopescore.v1.CancelRunResponse\x12N\n\tDeleteRun\x12\x1f.scopescore.v1.DeleteRunRequest\x1a .scopescore.v1.DeleteRunResponseB=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19scopescore/v1/store.proto\x12\rscopescore.v1\x1a\x1cgoogle/protobuf/struct.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18scopescore/v1/data.proto\x1a\x1ascopescore/v1/scores.proto\"\xbd\x01\n\tReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12+\n\x07\x63reated\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12%\n\x06hidden\x18\x04 \x01(\x0b\x32\x15.scopescore.v1.Hidden\x12)\n\x08\x63ontents\x18\x05 \x01(\x0b\x32\x17.google.protobuf.Struct\x12\x0e\n\x06shared\x18\x06 \x03(\t\"\xd3\x01\n\x06Hidden\x12\x0e\n\x06values\x18\x01 \x03(\t\x12\x39\n\nparameters\x18\x02 \x03(\x0b\x32%.scopescore.v1.Hidden.ParametersEntry\x12\x0e\n\x06\x64igits\x18\x03 \x01(\r\x12\r\n\x05quota\x18\x04 \x01(\r\x12\x13\n\x0bmin_objects\x18\x05 \x01(\r\x1aJ\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12&\n\x05value\x18\x02 \x01(\x0b\x32\x17.google.protobuf.Struct:\x02\x38\x01\"\x96\x01\n\x13\x41\x64\x64ReferenceRequest\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.scopescore.v1.NewReferenceH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x12!\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x12.scopescore.v1.EndH\x00\x42\x06\n\x04step\"\x8c\x01\n\x0cNewReference\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\"\n\x04\x64\x61ta\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.Input\x12\x13\n\x0b\x64\x65scription\x18\x03 \x01(\t\x12\x0e\n\x06shared\x18\x04 \x03(\t\x12%\n\x06hidden\x18\x05 \x01(\x0b\x32\x15.scopescore.v1.Hidden\"[\n\x14\x41\x64\x64ReferenceResponse\x12+\n\treference\x18\x01 \x01(\x0b\x32\x18.scopescore.v1.Reference\x12\x16\n\x0eunknown_groups\x18\x02 \x03(\t\"+\n\x15ListReferencesRequest\x12\x12\n\npage_token\x18\x01 \x01(\t\"_\n\x16ListReferencesResponse\x12,\n\nreferences\x18\x01 \x03(\x0b\x32\x18.scopescore.v1.Reference\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"#\n\x13GetReferenceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"k\n\x14GetReferenceResponse\x12$\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32\x14.scopescore.v1.InputH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"&\n\x16\x44\x65leteReferenceRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x19\n\x17\x44\x65leteReferenceResponse\"J\n\x0cShareRequest\x12\x13\n\treference\x18\x01 \x01(\tH\x00\x12\r\n\x03run\x18\x02 \x01(\tH\x00\x12\x0e\n\x06groups\x18\x03 \x03(\tB\x06\n\x04item\"\'\n\rShareResponse\x12\x16\n\x0eunknown_groups\x18\x01 \x03(\t\"\xbb\x02\n\x03Run\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12\r\n\x05state\x18\x03 \x01(\t\x12\r\n\x05owner\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\x12+\n\x07\x63reated\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05\x65nded\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04tags\x18\x08 \x03(\t\x12\x12\n\nrequest_id\x18\t \x01(\t\x12(\n\x07request\x18\n \x01(\x0b\x32\x17.google.protobuf.Struct\x12%\n\x06scores\x18\x0b \x01(\x0b\x32\x15.scopescore.v1.Scores\x12#\n\x05\x65rror\x18\x0c \x01(\x0b\x32\x14.scopescore.v1.Error\"F\n\x0fListRunsRequest\x12\x0c\n\x04tags\x18\x01 \x03(\t\x12\x11\n\tpage_size\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\"M\n\x10ListRunsResponse\x12 \n\x04runs\x18\x01 \x03(\x0b\x32\x12.scopescore.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\")\n\rGetRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\"b\n\x0eGetRunResponse\x12!\n\x03run\x18\x01 \x01(\x0b\x32\x12.scopescore.v1.RunH\x00\x12%\n\x05piece\x18\x02 \x01(\x0b\x32\x14.scopescore.v1.PieceH\x00\x42\x06\n\x04step\"\x1e\n\x10\x43\x61ncelRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"4\n\x11\x43\x61ncelRunResponse\x12\x1f\n\x03run\x18\x01 \x01(\x0b\x32\x12.scopescore.v1.Run\"\x1e\n\x10\x44\x65leteRunRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x13\n\x11\x44\x65leteRunResponse2\x8c\x06\n\x05Store\x12Y\n\x0c\x41\x64\x64Reference\x12\".scopescore.v1.AddReferenceRequest\x1a#.scopescore.v1.AddReferenceResponse(\x01\x12\x62\n\x0eListReferences\x12$.scopescore.v1.ListReferencesRequest\x1a%.scopescore.v1.ListReferencesResponse\"\x03\x90\x02\x01\x12^\n\x0cGetReference\x12\".scopescore.v1.GetReferenceRequest\x1a#.scopescore.v1.GetReferenceResponse\"\x03\x90\x02\x01\x30\x01\x12`\n\x0f\x44\x65leteReference\x12%.scopescore.v1.DeleteReferenceRequest\x1a&.scopescore.v1.DeleteReferenceResponse\x12\x42\n\x05Share\x12\x1b.scopescore.v1.ShareRequest\x1a\x1c.scopescore.v1.ShareResponse\x12P\n\x08ListRuns\x12\x1e.scopescore.v1.ListRunsRequest\x1a\x1f.scopescore.v1.ListRunsResponse\"\x03\x90\x02\x01\x12L\n\x06GetRun\x12\x1c.scopescore.v1.GetRunRequest\x1a\x1d.scopescore.v1.GetRunResponse\"\x03\x90\x02\x01\x30\x01\x12N\n\tCancelRun\x12\x1f.scopescore.v1.CancelRunRequest\x1a .scopescore.v1.CancelRunResponse\x12N\n\tDeleteRun\x12\x1f.scopescore.v1.DeleteRunRequest\x1a .scopescore.v1.DeleteRunResponseB=\n\rscopescore.v1P\x01Z\x1ascopescore/v1;scopescorev1\xaa\x02\rScopeScore.V1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -57,41 +57,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_NEWREFERENCE']._serialized_start=721
   _globals['_NEWREFERENCE']._serialized_end=861
   _globals['_ADDREFERENCERESPONSE']._serialized_start=863
-  _globals['_ADDREFERENCERESPONSE']._serialized_end=930
-  _globals['_LISTREFERENCESREQUEST']._serialized_start=932
-  _globals['_LISTREFERENCESREQUEST']._serialized_end=975
-  _globals['_LISTREFERENCESRESPONSE']._serialized_start=977
-  _globals['_LISTREFERENCESRESPONSE']._serialized_end=1072
-  _globals['_GETREFERENCEREQUEST']._serialized_start=1074
-  _globals['_GETREFERENCEREQUEST']._serialized_end=1109
-  _globals['_GETREFERENCERESPONSE']._serialized_start=1111
-  _globals['_GETREFERENCERESPONSE']._serialized_end=1218
-  _globals['_DELETEREFERENCEREQUEST']._serialized_start=1220
-  _globals['_DELETEREFERENCEREQUEST']._serialized_end=1258
-  _globals['_DELETEREFERENCERESPONSE']._serialized_start=1260
-  _globals['_DELETEREFERENCERESPONSE']._serialized_end=1285
-  _globals['_SHAREREQUEST']._serialized_start=1287
-  _globals['_SHAREREQUEST']._serialized_end=1361
-  _globals['_SHARERESPONSE']._serialized_start=1363
-  _globals['_SHARERESPONSE']._serialized_end=1378
-  _globals['_RUN']._serialized_start=1381
-  _globals['_RUN']._serialized_end=1696
-  _globals['_LISTRUNSREQUEST']._serialized_start=1698
-  _globals['_LISTRUNSREQUEST']._serialized_end=1768
-  _globals['_LISTRUNSRESPONSE']._serialized_start=1770
-  _globals['_LISTRUNSRESPONSE']._serialized_end=1847
-  _globals['_GETRUNREQUEST']._serialized_start=1849
-  _globals['_GETRUNREQUEST']._serialized_end=1890
-  _globals['_GETRUNRESPONSE']._serialized_start=1892
-  _globals['_GETRUNRESPONSE']._serialized_end=1990
-  _globals['_CANCELRUNREQUEST']._serialized_start=1992
-  _globals['_CANCELRUNREQUEST']._serialized_end=2022
-  _globals['_CANCELRUNRESPONSE']._serialized_start=2024
-  _globals['_CANCELRUNRESPONSE']._serialized_end=2076
-  _globals['_DELETERUNREQUEST']._serialized_start=2078
-  _globals['_DELETERUNREQUEST']._serialized_end=2108
-  _globals['_DELETERUNRESPONSE']._serialized_start=2110
-  _globals['_DELETERUNRESPONSE']._serialized_end=2129
-  _globals['_STORE']._serialized_start=2132
-  _globals['_STORE']._serialized_end=2912
+  _globals['_ADDREFERENCERESPONSE']._serialized_end=954
+  _globals['_LISTREFERENCESREQUEST']._serialized_start=956
+  _globals['_LISTREFERENCESREQUEST']._serialized_end=999
+  _globals['_LISTREFERENCESRESPONSE']._serialized_start=1001
+  _globals['_LISTREFERENCESRESPONSE']._serialized_end=1096
+  _globals['_GETREFERENCEREQUEST']._serialized_start=1098
+  _globals['_GETREFERENCEREQUEST']._serialized_end=1133
+  _globals['_GETREFERENCERESPONSE']._serialized_start=1135
+  _globals['_GETREFERENCERESPONSE']._serialized_end=1242
+  _globals['_DELETEREFERENCEREQUEST']._serialized_start=1244
+  _globals['_DELETEREFERENCEREQUEST']._serialized_end=1282
+  _globals['_DELETEREFERENCERESPONSE']._serialized_start=1284
+  _globals['_DELETEREFERENCERESPONSE']._serialized_end=1309
+  _globals['_SHAREREQUEST']._serialized_start=1311
+  _globals['_SHAREREQUEST']._serialized_end=1385
+  _globals['_SHARERESPONSE']._serialized_start=1387
+  _globals['_SHARERESPONSE']._serialized_end=1426
+  _globals['_RUN']._serialized_start=1429
+  _globals['_RUN']._serialized_end=1744
+  _globals['_LISTRUNSREQUEST']._serialized_start=1746
+  _globals['_LISTRUNSREQUEST']._serialized_end=1816
+  _globals['_LISTRUNSRESPONSE']._serialized_start=1818
+  _globals['_LISTRUNSRESPONSE']._serialized_end=1895
+  _globals['_GETRUNREQUEST']._serialized_start=1897
+  _globals['_GETRUNREQUEST']._serialized_end=1938
+  _globals['_GETRUNRESPONSE']._serialized_start=1940
+  _globals['_GETRUNRESPONSE']._serialized_end=2038
+  _globals['_CANCELRUNREQUEST']._serialized_start=2040
+  _globals['_CANCELRUNREQUEST']._serialized_end=2070
+  _globals['_CANCELRUNRESPONSE']._serialized_start=2072
+  _globals['_CANCELRUNRESPONSE']._serialized_end=2124
+  _globals['_DELETERUNREQUEST']._serialized_start=2126
+  _globals['_DELETERUNREQUEST']._serialized_end=2156
+  _globals['_DELETERUNRESPONSE']._serialized_start=2158
+  _globals['_DELETERUNRESPONSE']._serialized_end=2177
+  _globals['_STORE']._serialized_start=2180
+  _globals['_STORE']._serialized_end=2960
 # @@protoc_insertion_point(module_scope)

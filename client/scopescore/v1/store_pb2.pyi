@@ -205,17 +205,23 @@ class AddReferenceResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     REFERENCE_FIELD_NUMBER: builtins.int
+    UNKNOWN_GROUPS_FIELD_NUMBER: builtins.int
     @property
     def reference(self) -> global___Reference:
         """What was stored."""
+
+    @property
+    def unknown_groups(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Those of the groups in `shared` that have no valid token, and so may be misspelt."""
 
     def __init__(
         self,
         *,
         reference: global___Reference | None = ...,
+        unknown_groups: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["reference", b"reference"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["reference", b"reference"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["reference", b"reference", "unknown_groups", b"unknown_groups"]) -> None: ...
 
 global___AddReferenceResponse = AddReferenceResponse
 
@@ -373,9 +379,17 @@ class ShareResponse(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    UNKNOWN_GROUPS_FIELD_NUMBER: builtins.int
+    @property
+    def unknown_groups(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Those of the groups that have no valid token, and so may be misspelt."""
+
     def __init__(
         self,
+        *,
+        unknown_groups: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["unknown_groups", b"unknown_groups"]) -> None: ...
 
 global___ShareResponse = ShareResponse
 

@@ -11,45 +11,53 @@ import numpy as np
 from scopescore.arguments import Settings, names
 from scopescore.data import Input, Kind, Lineage, Masks, Part, Points, Source
 from scopescore.data.numbers import LARGEST_WHOLE
-from scopescore.events import legible
+from scopescore.errors import legible
 from scopescore.v1 import data_pb2
+from scopescore.wire.arrays import narrowed
 from scopescore.wire.packing import Packer
 from scopescore.wire.status import malformed
-from scopescore.wire.structs import decode_events, decode_struct, encode_events, encode_struct
+from scopescore.wire.structs import by_name, decode_events, decode_struct, encode_events, encode_struct
 from scopescore.wire.unpacking import Unpacker
 
 _OPTIONAL_COLUMNS = ("frame", "id", "empty_frames")
+_NO_SOURCE = Source()
 
 
-def encode_choice(
-    metrics: Sequence[str], parameters: Settings, threads: int | None, tags: Sequence[str]
-) -> dict[str, Any]:
+def encode_choice(metrics: Sequence[str], parameters: Settings) -> dict[str, Any]:
     """The fields that a batch request and a live session have in common."""
     return {
         "metrics": metrics,
         "parameters": {name: encode_struct(values) for name, values in parameters.items()},
-        "threads": min(threads or 0, 2**16),
-        "tags": names(tags),
     }
 
 
+def encode_running(threads: int | None, tags: Sequence[str]) -> dict[str, Any]:
+    """The fields that every kind of run has."""
+    return {"threads": min(threads or 0, 2**16), "tags": names(tags)}
+
+
 def decode_parameters(request: Any) -> Settings:
-    return {name: decode_struct(values) for name, values in sorted(request.parameters.items())}
+    return {name: decode_struct(values) for name, values in by_name(request.parameters)}
 
 
-def encode_input(part: Part | str, packer: Packer) -> data_pb2.Input:
+def encode_input(part: Part | str, packer: Packer, into: data_pb2.Input | None = None) -> data_pb2.Input:
     """Data, or the name of a stored reference."""
+    message = data_pb2.Input() if into is None else into
     if isinstance(part, str):
-        return data_pb2.Input(reference=part)
-    if isinstance(part, Lineage):
-        return data_pb2.Input(lineage=packer.array(np.asarray(part)))
-    assert isinstance(part, Points | Masks)
-    return data_pb2.Input(
-        points=_encode_points(part, packer) if isinstance(part, Points) else None,
-        masks=_encode_masks(part, packer) if isinstance(part, Masks) else None,
-        parts={name: encode_input(further, packer) for name, further in part.parts.items()},
-        source=_encode_source(part.source),
-    )
+        message.reference = part
+    elif isinstance(part, Lineage):
+        packer.array(np.asarray(part), message.lineage)
+    else:
+        if isinstance(part, Points):
+            _encode_points(part, packer, message.points)
+        else:
+            assert isinstance(part, Masks)
+            _encode_masks(part, packer, message.masks)
+        for name, further in part.parts.items():
+            encode_input(further, packer, message.parts[name])
+        if part.source != _NO_SOURCE:
+            message.source.CopyFrom(_encode_source(part.source))
+    return message
 
 
 def decode_input(message: data_pb2.Input, unpacker: Unpacker) -> Input:
@@ -60,9 +68,11 @@ def decode_input(message: data_pb2.Input, unpacker: Unpacker) -> Input:
 
 
 def _decode_part(message: data_pb2.Input, unpacker: Unpacker) -> Part:
-    if any(further.parts for further in message.parts.values()):
-        raise malformed("a further part cannot have parts of its own")
-    parts = {name: _decode_part(further, unpacker) for name, further in sorted(message.parts.items())}
+    parts = {}
+    for name, further in by_name(message.parts):
+        if further.parts:
+            raise malformed("a further part cannot have parts of its own")
+        parts[name] = _decode_part(further, unpacker)
     source = _decode_source(message.source) if message.HasField("source") else None
     match message.WhichOneof("data"):
         case "points":
@@ -77,23 +87,25 @@ def _decode_part(message: data_pb2.Input, unpacker: Unpacker) -> Part:
     raise malformed("points or masks are needed here")
 
 
-def _encode_points(points: Points, packer: Packer) -> data_pb2.Points:
-    return data_pb2.Points(
-        coordinates=packer.array(points.coordinates),
-        frame=None if points.frame is None else packer.array(points.frame),
-        id=None if points.id is None else packer.array(points.id),
-        axes=points.axes,
-        unit=points.unit or "",
-        attributes={name: packer.array(values) for name, values in points.attributes.items()},
-        empty_frames=packer.array(points.empty_frames) if len(points.empty_frames) else None,
-    )
+def _encode_points(points: Points, packer: Packer, message: data_pb2.Points) -> None:
+    # Points widens these three again. Attributes keep their type, on which a metric's numbers may depend.
+    for name in ("coordinates", "frame", "id"):
+        if (values := getattr(points, name)) is not None:
+            packer.array(narrowed(values), getattr(message, name))
+    for name, values in points.attributes.items():
+        packer.array(values, message.attributes[name])
+    if len(points.empty_frames):
+        packer.array(points.empty_frames, message.empty_frames)
+    if points.axes:
+        message.axes.extend(points.axes)
+    message.unit = points.unit or ""
 
 
 def _decode_points(
     message: data_pb2.Points, parts: dict[str, Part], source: Source | None, unpacker: Unpacker
 ) -> Points:
     # Taken as points on a line, pairs without their shape would give a plausible and wrong score.
-    if message.coordinates.ByteSize() and len(message.coordinates.shape) != 2:
+    if len(message.coordinates.shape) != 2 and message.coordinates.ByteSize():
         raise malformed("coordinates need the shape [points, dimensions]")
     columns: dict[str, Any] = {
         name: unpacker.array(getattr(message, name), name)
@@ -102,33 +114,27 @@ def _decode_points(
     }
     return Points(
         unpacker.array(message.coordinates, "coordinates"),
-        axes=message.axes or None,
+        axes=message.axes[:] or None,
         unit=message.unit or None,
-        attributes={
-            name: unpacker.array(values, name) for name, values in sorted(message.attributes.items())
-        },
+        attributes={name: unpacker.array(values, name) for name, values in by_name(message.attributes)},
         parts=parts,
         source=source,
         **columns,
     )
 
 
-def _encode_masks(masks: Masks, packer: Packer) -> data_pb2.Masks:
-    def image(position: int, packer: Packer) -> data_pb2.Image:
-        plane = int(masks.planes[position])
-        return data_pb2.Image(
-            pixels=packer.array(masks[position], runs=True),
-            frame=int(masks.frame[position]),
-            name=legible(masks.names[position]),
-            plane=None if plane < 0 else plane,
-        )
+def _encode_masks(masks: Masks, packer: Packer, message: data_pb2.Masks) -> None:
+    def write(position: int, image: data_pb2.Image, packer: Packer) -> None:
+        packer.array(masks[position], image.pixels, runs=True)
+        image.frame, image.name = int(masks.frame[position]), legible(masks.names[position])
+        if (plane := int(masks.planes[position])) >= 0:
+            image.plane = plane
 
-    message = data_pb2.Masks(volumes=masks.dimensions == 3, labels_are_tracks=masks.labels_are_tracks)
+    message.volumes, message.labels_are_tracks = masks.dimensions == 3, masks.labels_are_tracks
     if len(masks) == 1:
-        message.images.append(image(0, packer))
+        write(0, message.images.add(), packer)
     elif len(masks):
-        message.deferred.CopyFrom(packer.images(partial(image, position) for position in range(len(masks))))
-    return message
+        packer.images(len(masks), write, message.deferred)
 
 
 def _decode_masks(message: data_pb2.Masks, parts: dict[str, Part], unpacker: Unpacker) -> Masks:
@@ -157,9 +163,7 @@ def _decode_masks(message: data_pb2.Masks, parts: dict[str, Part], unpacker: Unp
     )
 
 
-def _encode_source(source: Source) -> data_pb2.Source | None:
-    if source == Source():
-        return None
+def _encode_source(source: Source) -> data_pb2.Source:
     return data_pb2.Source(
         kind=source.kind,
         name=legible(source.name),
@@ -193,7 +197,7 @@ def _decode_source(message: data_pb2.Source) -> Source:
         name=message.name,
         format=message.format,
         digest=message.digest,
-        columns=dict(sorted(message.columns.items())),
+        columns=dict(by_name(message.columns)),
         first_frame=message.first_frame if message.HasField("first_frame") else None,
         stack=message.stack,
         frame_names=tuple(message.frame_names),

@@ -13,13 +13,10 @@ _PACKER, _UNPACKER = Packer(), Unpacker()
 
 
 def encode_update(update: Update, sequence: int) -> live_pb2.Update:
-    return live_pb2.Update(
-        sequence=sequence,
-        first=update.first,
-        last=update.last,
-        frame=encode_scores(update.frame, _PACKER),
-        total=encode_scores(update.total, _PACKER),
-    )
+    message = live_pb2.Update(sequence=sequence, first=update.first, last=update.last)
+    encode_scores(update.frame, _PACKER, message.frame)
+    encode_scores(update.total, _PACKER, message.total)
+    return message
 
 
 def decode_update(message: live_pb2.Update) -> Update | ScopescoreError:

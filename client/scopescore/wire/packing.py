@@ -1,14 +1,16 @@
 """The sending side of deferred data."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data import Images
+from scopescore.errors import ScopescoreError
 from scopescore.v1 import data_pb2
 from scopescore.wire import arrays
 
@@ -16,7 +18,8 @@ PIECE_BYTES = 2**19
 MESSAGE_BYTES = 2**22
 """gRPC's default limit, which we keep so that no client has to raise it."""
 
-ImageMaker = Callable[["Packer"], data_pb2.Image]
+ImageMaker = Callable[[int, data_pb2.Image, "Packer"], None]
+"""Writes the image at a position into a message."""
 
 
 @cache
@@ -29,73 +32,86 @@ def keep_freed_memory() -> None:
 
 
 class Packer:
-    """Puts arrays into a message while there is room, and holds the rest back as pieces to send after it."""
+    """Puts arrays into a message while there is room, and holds the rest back as pieces to send after it.
+
+    It fills in messages that are in their place already, because protobuf copies one that is put there.
+    """
 
     def __init__(self, room: int = PIECE_BYTES, prefix: str = "") -> None:
-        self._room = room
-        self._names = (f"{prefix}{number}" for number in itertools.count())
-        self._arrays: list[tuple[str, arrays.Bytes]] = []
-        self._sequences: list[tuple[str, list[ImageMaker]]] = []
+        self._room, self._prefix = room, prefix
+        self._held: dict[str, Callable[[str], Iterator[data_pb2.Piece]]] = {}
+        self._count = 0
+        """Of the pieces that have the names in `_held`."""
 
     @property
     def defers(self) -> bool:
-        return bool(self._arrays or self._sequences)
+        return bool(self._held)
 
-    def array(self, array: NDArray[Any], *, runs: bool = False) -> data_pb2.Array:
-        message, data = arrays.as_bytes(array, runs=runs)
+    def array(self, array: NDArray[Any], message: data_pb2.Array, *, runs: bool = False) -> None:
+        data = arrays.as_bytes(array, message, runs=runs)
         if len(data) <= self._room:
             self._room -= len(data)
             message.data = data.tobytes()
         else:
-            message.deferred.name, message.deferred.size = next(self._names), len(data)
-            self._arrays.append((message.deferred.name, data))
-        return message
+            self._hold(message.deferred, len(data), PIECE_BYTES, partial(_slices, data))
 
-    def images(self, makers: Iterable[ImageMaker]) -> data_pb2.Deferred:
+    def images(self, count: int, make: ImageMaker, promise: data_pb2.Deferred) -> None:
         """Promise images, each of which is made only when its turn comes."""
-        name, promised = next(self._names), list(makers)
-        self._sequences.append((name, promised))
-        return data_pb2.Deferred(name=name, size=len(promised))
+        self._hold(promise, count, 1, partial(_images, count, make))
+
+    def stack(self, images: Images, message: data_pb2.Array) -> None:
+        """Promise images of one shape and type as a single array, which is never held whole."""
+        first = images[0] if len(images) else np.empty(0)
+        size = len(images) * len(arrays.as_bytes(first, message))
+        message.shape.insert(0, len(images))
+        self._hold(message.deferred, size, PIECE_BYTES, partial(_stacked, images, first))
 
     def pieces(self, stage: str = "") -> Iterator[data_pb2.Piece]:
         """Everything that was held back. With a `stage`, progress is reported."""
         keep_freed_memory()
-        starts = [
-            (name, data, start) for name, data in self._arrays for start in range(0, len(data), PIECE_BYTES)
-        ]
-        images = [
-            (name, f"{name}.{position}.", make)
-            for name, makers in self._sequences
-            for position, make in enumerate(makers)
-        ]
-        total = len(starts) + len(images)
-        for done, (name, data, start) in enumerate(starts):
-            if stage:
-                work.progress(stage, done, total)
-            yield data_pb2.Piece(name=name, data=data[start : start + PIECE_BYTES].tobytes())
-        for done, (piece, packer) in enumerate(work.ahead(_pack_image, images), len(starts)):
-            if stage:
-                work.progress(stage, done, total)
-            yield piece
-            yield from packer.pieces()
+        done = itertools.count()
+        for name, cut in self._held.items():
+            for piece in cut(name):
+                if stage and piece.name == name:
+                    work.progress(stage, next(done), self._count)
+                yield piece
+
+    def _hold(
+        self,
+        promise: data_pb2.Deferred,
+        size: int,
+        at_once: int,
+        cut: Callable[[str], Iterator[data_pb2.Piece]],
+    ) -> None:
+        promise.name, promise.size = f"{self._prefix}{len(self._held)}", size
+        self._held[promise.name] = cut
+        self._count += -(-size // at_once)
 
 
-class PlainPacker(Packer):
-    """Writes plain numbers, for a unary answer. `overflows` tells whether they would not fit a message."""
-
-    def __init__(self) -> None:
-        super().__init__(MESSAGE_BYTES)
-
-    @property
-    def overflows(self) -> bool:
-        return self._room < 0
-
-    def array(self, array: NDArray[Any], *, runs: bool = False) -> data_pb2.Array:
-        self._room -= 8 * array.size
-        return data_pb2.Array() if self.overflows else arrays.as_numbers(array)
+def _slices(data: arrays.Bytes, name: str) -> Iterator[data_pb2.Piece]:
+    for start in range(0, len(data), PIECE_BYTES):
+        yield data_pb2.Piece(name=name, data=data[start : start + PIECE_BYTES].tobytes())
 
 
-def _pack_image(promise: tuple[str, str, ImageMaker]) -> tuple[data_pb2.Piece, Packer]:
-    name, prefix, make = promise
-    packer = Packer(prefix=prefix)
-    return data_pb2.Piece(name=name, image=make(packer)), packer
+def _images(count: int, make: ImageMaker, name: str) -> Iterator[data_pb2.Piece]:
+    def pack(position: int) -> tuple[data_pb2.Piece, Packer]:
+        piece, packer = data_pb2.Piece(name=name), Packer(prefix=f"{name}.{position}.")
+        make(position, piece.image, packer)
+        return piece, packer
+
+    for piece, packer in work.ahead(pack, range(count)):
+        yield piece
+        yield from packer.pieces()
+
+
+def _stacked(images: Images, first: NDArray[Any], name: str) -> Iterator[data_pb2.Piece]:
+    waiting, dtype = bytearray(), arrays.wire_type(first)
+    for image in work.ahead(images.__getitem__, range(len(images))):
+        if (image.shape, image.dtype) != (first.shape, first.dtype):
+            raise ScopescoreError("INVALID_OUTPUT", "a simulator's images must all have one shape and type")
+        waiting += image.astype(dtype, copy=False).tobytes()
+        while len(waiting) >= PIECE_BYTES:
+            yield data_pb2.Piece(name=name, data=bytes(waiting[:PIECE_BYTES]))
+            del waiting[:PIECE_BYTES]
+    if waiting:
+        yield data_pb2.Piece(name=name, data=bytes(waiting))

@@ -7,10 +7,12 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from functools import cache
 from io import BufferedIOBase
 from pathlib import Path
 
 import numpy as np
+from google.protobuf.descriptor import FieldDescriptor
 from google.protobuf.message import Message
 
 from scopescore.v1 import data_pb2
@@ -89,9 +91,8 @@ class Spool:
         """What `head` defers, to be sent on."""
         for owner, deferred in promises(head):
             if isinstance(owner, data_pb2.Array):
-                for offset in range(0, deferred.size, PIECE_BYTES):
-                    data = self.read(deferred.name, offset, PIECE_BYTES).tobytes()
-                    yield data_pb2.Piece(name=deferred.name, data=data)
+                for data in self._portions(deferred.name):
+                    yield data_pb2.Piece(name=deferred.name, data=data.tobytes())
             else:
                 for image in self.images[deferred.name]:
                     piece = data_pb2.Piece(name=deferred.name, image=image)
@@ -104,9 +105,19 @@ class Spool:
     def digest(self, head: Message) -> str:
         """A hash of `head` with all that it defers."""
         digest = hashlib.sha256(head.SerializeToString(deterministic=True))
-        for piece in self.pieces(head):
-            digest.update(piece.data or piece.image.SerializeToString(deterministic=True))
+        for owner, deferred in promises(head):
+            names = [deferred.name]
+            if not isinstance(owner, data_pb2.Array):
+                images = self.images[deferred.name]
+                digest.update(data_pb2.Masks(images=images).SerializeToString(deterministic=True))
+                names = [image.pixels.deferred.name for image in images]
+            for name in names:
+                for data in self._portions(name):
+                    digest.update(data.data)
         return f"sha256:{digest.hexdigest()}"
+
+    def _portions(self, name: str) -> Iterator[Bytes]:
+        return (self.read(name, offset, PIECE_BYTES) for offset in range(0, self.spans[name][1], PIECE_BYTES))
 
     def _hold(self, file: BufferedIOBase) -> BufferedIOBase:
         keep_freed_memory()
@@ -122,10 +133,21 @@ def promises(message: Message) -> Iterator[tuple[Message, data_pb2.Deferred]]:
             yield message, message.deferred
         return
     for field, value in message.ListFields():
+        if not _may_defer(field):
+            continue
         if isinstance(value, data_pb2.Deferred):
             yield message, value
-        elif field.message_type and field.message_type.file.package == "scopescore.v1":
-            children = [value] if isinstance(value, Message) else value
-            for child in [value[key] for key in sorted(value)] if hasattr(value, "keys") else children:
-                if isinstance(child, Message):
-                    yield from promises(child)
+        elif isinstance(value, Message):
+            yield from promises(value)
+        else:
+            for child in [value[key] for key in sorted(value)] if hasattr(value, "keys") else value[:]:
+                yield from promises(child)
+
+
+@cache
+def _may_defer(field: FieldDescriptor) -> bool:
+    """Whether a Deferred can be anywhere inside this field."""
+    kinds = [field.message_type]
+    for kind in kinds:
+        kinds += {inner.message_type for inner in (kind.fields if kind else ())} - {*kinds}
+    return data_pb2.Deferred.DESCRIPTOR in kinds

@@ -1,7 +1,7 @@
 """JSON data and log events as messages."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from google.protobuf.struct_pb2 import Struct, Value
 
@@ -9,6 +9,8 @@ from scopescore.data.numbers import LARGEST_WHOLE
 from scopescore.errors import InputError
 from scopescore.events import Event, plain
 from scopescore.v1 import data_pb2
+
+Entry = TypeVar("Entry")
 
 _EVENT_HEADINGS = ("level", "event", "message")
 
@@ -24,7 +26,12 @@ def encode_struct(fields: Mapping[str, Any]) -> Struct:
 
 
 def decode_struct(struct: Struct) -> dict[str, Any]:
-    return {name: _decode(value) for name, value in sorted(struct.fields.items())}
+    return {name: _decode(value) for name, value in by_name(struct.fields)}
+
+
+def by_name(entries: Mapping[str, Entry]) -> list[tuple[str, Entry]]:
+    """The items of a map, which protobuf gives slowly and in no fixed order."""
+    return [(name, entries[name]) for name in sorted(entries)] if entries else []
 
 
 def _decode(value: Value) -> Any:
@@ -35,7 +42,7 @@ def _decode(value: Value) -> Any:
         case "struct_value":
             return decode_struct(value.struct_value)
         case "list_value":
-            return [_decode(item) for item in value.list_value.values]
+            return [_decode(item) for item in value.list_value.values[:]]
         case "string_value" | "bool_value" as kind:
             return getattr(value, kind)
     return None

@@ -1,18 +1,20 @@
 """The receiving side of deferred data."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 from google.protobuf.message import Message
 from numpy.typing import NDArray
 
+from scopescore.data import Images
+from scopescore.data.masks import check_images
 from scopescore.errors import InputError
 from scopescore.v1 import data_pb2
 from scopescore.wire import arrays
 from scopescore.wire.spool import Spool, promises
 from scopescore.wire.status import malformed
 
-MOST_IMAGES = 1_000_000
 _LONGEST_NAME = 200
 
 
@@ -25,12 +27,17 @@ class Limits(NamedTuple):
     """These stay on disk, and are read a frame at a time."""
 
 
+_NO_LIMITS = Limits()
+
+
 class Unpacker:
     """Checks pieces against what was declared, spools them, and decodes the arrays that they belong to."""
 
-    def __init__(self, spool: Spool | None = None, limits: Limits | None = None) -> None:
+    def __init__(self, spool: Spool | None = None, limits: Limits = _NO_LIMITS) -> None:
         self.spool = spool or Spool()
-        self._limits = limits or Limits()
+        self.expands = True
+        """If not, an image that came as runs has one pixel for each, which is enough to check its labels."""
+        self._limits = limits
         self._awaited: dict[str, int] = {}
         """How many bytes or images are still to come, for each name that is not complete."""
         self._array_bytes = self._image_count = 0
@@ -44,8 +51,7 @@ class Unpacker:
                 self._reserve(owner)
             else:
                 self._image_count += deferred.size
-                if self._image_count > MOST_IMAGES:
-                    raise InputError("TOO_LARGE", f"{self._image_count} images; the limit is {MOST_IMAGES}")
+                check_images(self._image_count, "the upload")
                 self._await(deferred)
                 self.spool.images[deferred.name] = []
 
@@ -70,14 +76,23 @@ class Unpacker:
     def array(self, message: data_pb2.Array, what: str, *, image: bool = False) -> NDArray[Any]:
         if message.encoding and not image:
             raise malformed(f"{what} must be sent raw; only images may be sent as runs")
-        data, plain = message.data, bool(message.numbers or message.texts)
-        if bool(data) + plain + message.HasField("deferred") > 1:
+        data, deferred = message.data, message.HasField("deferred")
+        if bool(data) + deferred + bool(message.numbers or message.texts) > 1:
             raise malformed(f"{what} has its values in more than one field")
-        if message.HasField("deferred"):
-            return arrays.from_bytes(
-                message, self.spool.read(_known(message.deferred, self.spool.spans)), what
-            )
-        return arrays.from_bytes(message, data, what) if data else arrays.from_numbers(message, what)
+        if not data and not deferred:
+            return arrays.from_numbers(message, what)
+        content = data or self.spool.read(_known(message.deferred, self.spool.spans))
+        return arrays.from_bytes(message, content, what, self.expands)
+
+    def stack(self, message: data_pb2.Array, what: str) -> Images:
+        """A deferred array, as images along its first axis that are read when they are asked for."""
+        name, (count, *shape) = _known(message.deferred, self.spool.spans), message.shape
+        one, size = data_pb2.Array(shape=shape, type=message.type), message.deferred.size // max(count, 1)
+
+        def load(position: int) -> NDArray[Any]:
+            return arrays.from_bytes(one, self.spool.read(name, position * size, size), what)
+
+        return Images([partial(load, position) for position in range(count)])
 
     def images(self, deferred: data_pb2.Deferred) -> list[data_pb2.Image]:
         return self.spool.images[_known(deferred, self.spool.images)]
@@ -86,23 +101,23 @@ class Unpacker:
         self._count_off(name, 1, "images")
         sequence, pixels, data = self.spool.images[name], image.pixels, image.pixels.data
         if pixels.numbers or pixels.texts:
-            pixels, converted = arrays.as_bytes(self.array(pixels, "an image"))
-            data = converted.tobytes()
-        inline = bool(data) or not pixels.HasField("deferred")
-        deferred = (
-            data_pb2.Deferred(name=f"{name}#{len(sequence)}", size=len(data)) if inline else pixels.deferred
-        )
-        _check_size(self.spool.size - self._array_bytes + deferred.size, self._limits.images, "images")
+            numbers, pixels = self.array(pixels, "an image"), data_pb2.Array()
+            data = arrays.as_bytes(numbers, pixels).tobytes()
         # A fresh message, because one that was parsed holds on to the memory of its data.
         kept = data_pb2.Image(
-            pixels=data_pb2.Array(
-                shape=pixels.shape, type=pixels.type, encoding=pixels.encoding, deferred=deferred
-            ),
             frame=image.frame if image.HasField("frame") else None,
             name=image.name[:255],
             plane=image.plane if image.HasField("plane") else None,
         )
-        self._reserve(kept.pixels)
+        layout, deferred = kept.pixels, kept.pixels.deferred
+        layout.type, layout.encoding = pixels.type, pixels.encoding
+        layout.shape.extend(pixels.shape[:])
+        if data or not pixels.HasField("deferred"):
+            deferred.name, deferred.size = f"{name}#{len(sequence)}", len(data)
+        else:
+            deferred.name, deferred.size = pixels.deferred.name, pixels.deferred.size
+        _check_size(self.spool.size - self._array_bytes + deferred.size, self._limits.images, "images")
+        self._reserve(layout)
         sequence.append(kept)
         self._add_bytes(deferred.name, data)
 

@@ -6,7 +6,7 @@ import typer
 
 from scopescore.cli import options
 from scopescore.cli.presentation import deliver, number
-from scopescore.cli.terminal import show, show_json, show_rows
+from scopescore.cli.terminal import reporting, show, show_json, show_rows
 from scopescore.errors import InputError
 from scopescore_server.commands.options import when, with_store
 
@@ -39,7 +39,8 @@ def history(
         _list(store.history.list(tags or (), most or None), as_json)
         return
     if share:
-        store.history.share(run, [group for group in share if group])
+        with reporting():
+            store.history.share(run, [group for group in share if group])
     if cancel:
         show(store.history.cancel(run)["state"])
     if delete:

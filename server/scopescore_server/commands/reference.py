@@ -78,7 +78,8 @@ def share(
     store: Any, name: Name, groups: Annotated[list[str] | None, typer.Argument(help="'*' is all.")] = None
 ) -> None:
     """Let just these other groups use a reference."""
-    store.references.share(name, groups or ())
+    with reporting():
+        store.references.share(name, groups or ())
 
 
 @reference.command()

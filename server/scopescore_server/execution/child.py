@@ -1,6 +1,5 @@
 """The inside of a worker process."""
 
-import errno
 import multiprocessing
 import os
 import pickle
@@ -9,25 +8,23 @@ import socket
 import struct
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from structlog.contextvars import bound_contextvars
 
 from scopescore import work
 from scopescore.errors import ScopescoreError
-from scopescore.events import log
+from scopescore_server.failures import explained
 from scopescore_server.logs import log_as_json
 
 LENGTH = struct.Struct("<Q")
 _PROGRESS_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(NamedTuple):
     """A function to run elsewhere. Pickles pass only between the server and its own workers."""
 
     function: Callable[..., Any]
@@ -42,32 +39,6 @@ class Call:
             work.limit(self.threads or None, watcher),
         ):
             return self.function(*self.arguments)
-
-
-@contextmanager
-def explained(request_id: str) -> Iterator[None]:
-    """Turn any failure into one that a caller may see. Tracebacks and paths stay in the log."""
-    try:
-        yield
-    except ScopescoreError:
-        raise
-    except MemoryError:
-        raise ScopescoreError("MEMORY_LIMIT", "the server has not enough memory for this") from None
-    except Exception as failure:
-        log.error("call_crashed", exc_info=failure)
-        if isinstance(failure, OSError) and failure.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            raise disk_full() from None
-        raise ScopescoreError(
-            "INTERNAL", f"the server failed; its log has the cause under request {request_id}"
-        ) from None
-
-
-def out_of_time(seconds: float) -> ScopescoreError:
-    return ScopescoreError("TIME_LIMIT", f"the work passed this server's limit of {seconds:g} s")
-
-
-def disk_full() -> ScopescoreError:
-    return ScopescoreError("DISK_FULL", "the server's disk is full, so nothing of this call was kept")
 
 
 def framed(message: object) -> bytes:

@@ -1,6 +1,7 @@
 """The work itself, as functions from parcels to parcels that run alike in a worker and on a cluster."""
 
 import secrets
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,7 @@ from scopescore.wire.hidden import Hidden
 from scopescore.wire.inputs import decode_input, decode_parameters
 from scopescore.wire.packing import Packer
 from scopescore.wire.results import encode_scores, encode_simulation
+from scopescore.wire.spool import Spool
 from scopescore.wire.structs import decode_struct
 from scopescore.wire.unpacking import Unpacker
 from scopescore_server.execution.blind import score_blind
@@ -46,7 +48,15 @@ class Job:
         return side_of(request, side, unpacker)
 
     def packed(self, head: Any, packer: Packer) -> Parcel:
-        return Parcel.packed(head, packer, self.scratch / secrets.token_hex(8))
+        """`head`, with what its packer held back written to a file."""
+        if not packer.defers:
+            return Parcel(head.SerializeToString())
+        unpacker = Unpacker(Spool(self.scratch / secrets.token_hex(8)))
+        with closing(unpacker.spool):
+            unpacker.expect(head)
+            for piece in packer.pieces("writing the result"):
+                unpacker.add(piece)
+        return Parcel.of(head, unpacker.spool)
 
 
 @dataclass(frozen=True)
@@ -129,11 +139,12 @@ def simulate(job: Job) -> Parcel:
 def examine(parcel: Parcel) -> dict[str, Any]:
     """Read all of an Input that is to be stored, so that a fault in it shows now, and describe it."""
     message, unpacker = parcel.open(data_pb2.Input)
+    unpacker.expands = False
     data = decode_input(message, unpacker)
     for part in (data, *data.parts.values()):
         for _ in part if isinstance(part, Masks) else ():
             work.progress("checking images")
-    return {"digest": unpacker.spool.digest(message)} | described(data)
+    return described(data) | {"digest": data.source.digest or unpacker.spool.digest(message)}
 
 
 def warm_up(plugins: tuple[str, ...] | None) -> None:

@@ -16,6 +16,9 @@ class Lane:
         self._waiting: dict[str, deque[asyncio.Future[None]]] = {}
 
     async def enter(self, group: str) -> None:
+        if not self._waiting and self._has_room(group):
+            self._held[group] += 1
+            return
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(group, deque()).append(turn)
         self._admit()
@@ -27,13 +30,16 @@ class Lane:
             raise
 
     def leave(self, group: str) -> None:
-        self._held -= Counter([group])
+        self._held[group] -= 1
         self._admit()
+
+    def _has_room(self, group: str) -> bool:
+        return not self._held[group] or self._held.total() < self._slots
 
     def _admit(self) -> None:
         while self._waiting:
             group = min(self._waiting, key=self._held.__getitem__)
-            if self._held[group] and self._held.total() >= self._slots:
+            if not self._has_room(group):
                 return
             # Taking the queue out and putting it back sends the group behind its equals.
             queue = self._waiting.pop(group)

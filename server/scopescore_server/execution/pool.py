@@ -18,7 +18,6 @@ from scopescore_server.settings import MIB, Settings
 
 _QUICK_SECONDS = 0.5
 """A small job that takes longer than this moves to the background, and queues for a place among the long."""
-_SUPERVISION_SECONDS = 0.1
 _WARM_UP_SECONDS = 600
 _IDLE_MEMORY = 600 * MIB
 
@@ -97,7 +96,7 @@ class Pool:
             worker = max(reversed(suitable), key=lambda worker: worker.affinity == affinity)
             self._idle.remove(worker)
             # What earlier callers left in its cache must not use up this one's memory.
-            if worker.alive and 0 < worker.memory < memory_limit / 2:
+            if worker.alive and worker.memory < memory_limit / 2:
                 break
             worker.kill()
         else:
@@ -111,7 +110,7 @@ class Pool:
     def give_back(self, worker: Worker) -> None:
         self._busy.discard(worker)
         room = min(_IDLE_MEMORY + self._settings.cache_mib * MIB, worker.memory_limit)
-        if not worker.alive or worker.warm != self._warm or worker.memory > room:
+        if not worker.alive or worker.warm != self._warm or not 0 < worker.weigh() <= room:
             worker.kill()
             return
         self._idle.append(worker)
@@ -121,10 +120,8 @@ class Pool:
             alike[0].kill()
 
     async def supervise(self) -> None:
-        while True:
-            await asyncio.sleep(_SUPERVISION_SECONDS)
-            for worker in self._busy:
-                worker.supervise()
+        for worker in self._busy:
+            worker.supervise()
 
     def close(self) -> None:
         for worker in (*self._idle, *self._busy):

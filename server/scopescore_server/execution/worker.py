@@ -17,15 +17,14 @@ from scopescore.errors import ScopescoreError
 from scopescore.events import log
 from scopescore_server import monitoring
 from scopescore_server.execution import child
+from scopescore_server.failures import out_of_time
 
 Listener = Callable[[tuple[str, int, int]], None]
 """Told (stage, done, total)."""
 
 
-class Worker:
-    def __init__(
-        self, process: BaseProcess, streams: tuple[asyncio.StreamReader, asyncio.StreamWriter], warm: bool
-    ) -> None:
+class Worker(asyncio.Protocol):
+    def __init__(self, process: BaseProcess, warm: bool) -> None:
         assert process.pid
         self.warm = warm
         self.alive = True
@@ -33,9 +32,14 @@ class Worker:
         self.affinity = ""
         """The reference that it used last."""
         self.memory_limit = float("inf")
+        self.memory = 0
+        """Resident bytes, when it was last weighed."""
         self._process, self._pid = process, process.pid
         self._probe = psutil.Process(process.pid)
-        self._reader, self._writer = streams
+        self._received = bytearray()
+        self._listener: Listener | None = None
+        self._answer: tuple[str, Any] | None = None
+        self._idle = asyncio.Event()
         self._seconds = self._deadline = float("inf")
         self._verdict: ScopescoreError | None = None
         monitoring.WORKERS.inc()
@@ -52,39 +56,64 @@ class Worker:
 
         try:
             await asyncio.to_thread(launch)
-            return cls(process, await asyncio.open_connection(sock=ours, limit=2**20), warm)
+            loop = asyncio.get_running_loop()
+            return (await loop.create_connection(lambda: cls(process, warm), sock=ours))[1]
         except BaseException:
             ours.close()
             raise
 
     async def call(self, call: child.Call, seconds: float, listener: Listener | None = None) -> Any:
         """The call's outcome. If the caller is cancelled, the worker is killed, which frees its CPU."""
-        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self.send(call, seconds, listener)
         try:
-            self._writer.write(child.framed(call))
-            while True:
-                (size,) = child.LENGTH.unpack(await self._reader.readexactly(child.LENGTH.size))
-                kind, content = pickle.loads(await self._reader.readexactly(size))
-                if kind != "progress":
-                    break
-                if listener:
-                    listener(content)
-        except (asyncio.IncompleteReadError, ConnectionError):
-            self.kill()
-            raise self._loss() from None
-        except BaseException:
+            return await self.outcome()
+        except asyncio.CancelledError:
             self.kill()
             raise
-        self._deadline = float("inf")
+
+    def send(self, call: child.Call, seconds: float, listener: Listener | None = None) -> None:
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._listener, self._answer = listener, None
+        if self.alive:
+            self._idle.clear()
+            self._transport.write(child.framed(call))
+
+    async def outcome(self) -> Any:
+        """That of the call that was sent last. After a cancel, the wait can be taken up again."""
+        await self._idle.wait()
+        if self._answer is None:
+            raise self._loss()
+        kind, content = self._answer
+        self._answer = self._listener = None
         if kind == "failed":
             raise content
         return content
 
+    def connection_made(self, transport: Any) -> None:
+        self._transport: asyncio.Transport = transport
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.kill()
+
+    def data_received(self, data: bytes) -> None:
+        received, start = self._received, child.LENGTH.size
+        received += data
+        while len(received) > start and len(received) >= (
+            end := start + child.LENGTH.unpack_from(received)[0]
+        ):
+            kind, content = message = pickle.loads(received[start:end])
+            del received[:end]
+            if kind != "progress":
+                self._answer, self._deadline = message, float("inf")
+                self._idle.set()
+            elif self._listener:
+                self._listener(content)
+
     def supervise(self) -> None:
         """Kill it if it is past a limit."""
         if time.monotonic() > self._deadline:
-            self._verdict = child.out_of_time(self._seconds)
-        elif self.memory > self.memory_limit:
+            self._verdict = out_of_time(self._seconds)
+        elif self.weigh() > self.memory_limit:
             limit = f"{self.memory_limit / 2**20:,.0f} MiB"
             self._verdict = ScopescoreError(
                 "MEMORY_LIMIT", f"the work passed this server's limit of {limit} of memory"
@@ -92,13 +121,13 @@ class Worker:
         if self._verdict:
             self.kill()
 
-    @property
-    def memory(self) -> int:
-        """Resident bytes; 0 if it has died."""
+    def weigh(self) -> int:
+        """Its `memory` now; 0 if it has died."""
         try:
-            return int(self._probe.memory_info().rss)
+            self.memory = self._probe.memory_info().rss
         except psutil.Error:
-            return 0
+            self.memory = 0
+        return self.memory
 
     def send_to_background(self) -> None:
         """Let live sessions and small calls have the CPU first. There is no way back."""
@@ -120,7 +149,8 @@ class Worker:
             with suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
         self._process.kill()
-        self._writer.close()
+        self._transport.abort()
+        self._idle.set()
 
     def _loss(self) -> ScopescoreError:
         error = self._verdict or ScopescoreError(

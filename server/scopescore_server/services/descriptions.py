@@ -10,8 +10,10 @@ from scopescore.wire.inputs import decode_parameters
 from scopescore.wire.status import encode_error
 from scopescore.wire.structs import decode_struct, encode_struct
 from scopescore_server.execution.jobs import Outcome
+from scopescore_server.parcel import Parcel
 from scopescore_server.services.admission import Ticket
 from scopescore_server.store.folder import new_id
+from scopescore_server.store.runs import NOTHING
 
 _LONGEST_MESSAGE = 4000
 
@@ -44,19 +46,21 @@ def begin_run(kind: str, ticket: Ticket, request: Any) -> store_pb2.Run:
         request_id=getattr(request, "request_id", ""),
         request=encode_struct(asked),
     )
-    run.created.FromMicroseconds(time.time_ns() // 1000)
+    run.created.seconds, run.created.nanos = divmod(time.time_ns() // 1000 * 1000, 10**9)
     return run
 
 
-def conclude(run: store_pb2.Run, ending: Outcome | ScopescoreError) -> None:
+def conclude(run: store_pb2.Run, ending: Outcome | ScopescoreError) -> Parcel:
+    """Note in `run` how it went, and return what is kept with it."""
     run.ClearField("scores")
     run.ClearField("error")
     if isinstance(ending, ScopescoreError):
         run.state = "cancelled" if ending.reason == "RUN_CANCELLED" else "failed"
         run.error.CopyFrom(encode_error(ending))
         run.error.message = run.error.message[:_LONGEST_MESSAGE]
-        return
+        return NOTHING
     run.state = "finished"
     run.scores.MergeFromString(ending.values)
     for side, digest in ending.digests.items():
         run.request["inputs"][side]["digest"] = digest  # type: ignore[index]
+    return ending.result

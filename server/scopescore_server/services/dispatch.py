@@ -1,6 +1,9 @@
 """Where an admitted job runs."""
 
+import asyncio
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from scopescore_server.execution.cache import Stored
@@ -24,13 +27,7 @@ class Dispatcher:
         self._settings = settings
         self.plugins = None if settings.plugins is None else tuple(settings.plugins)
         self.pool = Pool(settings)
-        self.cluster = Cluster(settings.dask) if settings.dask else None
-
-    def is_small(self, ticket: Ticket, request: Parcel) -> bool:
-        return (
-            not request.layout
-            and sum(reference.size for reference in ticket.references.values()) < _SMALL_BYTES
-        )
+        self.cluster = Cluster(settings.dask, settings.dask_wait_seconds) if settings.dask else None
 
     def job(self, ticket: Ticket, run: str, request: Parcel) -> Job:
         room = self._settings.cache_mib * MIB
@@ -57,14 +54,17 @@ class Dispatcher:
         long: bool = False,
     ) -> Any:
         call = Call(function, (self.job(ticket, run, request),), request_id(), threads)
-        small = not long and self.is_small(ticket, request)
-        if self.cluster and not small:
-            return await self.cluster.run(
-                call, ticket.caller.group, ticket.scratch, ticket.limits.max_seconds
-            )
-        return await self.pool.run(
-            call, ticket.caller.group, small=small, affinity=affinity(ticket), listener=listener
-        )
+        stored = sum(reference.size for reference in ticket.references.values())
+        group, small = ticket.caller.group, not long and not request.layout and stored < _SMALL_BYTES
+        here = partial(self.pool.run, call, group, small=small, affinity=affinity(ticket), listener=listener)
+        if not self.cluster:
+            return await here()
+        if small:
+            # Few points can mean hours of work, such as the draws of `limit`.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._settings.dask_after_seconds):
+                    return await here()
+        return await self.cluster.run(call, group, ticket.scratch, ticket.limits.max_seconds, listener)
 
     async def close(self) -> None:
         self.pool.close()

@@ -14,10 +14,10 @@ from google.rpc import error_details_pb2, status_pb2
 from structlog.contextvars import bound_contextvars, get_contextvars
 
 from scopescore.errors import ScopescoreError
-from scopescore.events import legible, log
+from scopescore.events import log
 from scopescore.wire.status import REASON_KEY, REQUEST_ID_KEY, code_of, malformed
 from scopescore_server import monitoring
-from scopescore_server.execution.child import explained
+from scopescore_server.failures import explained
 from scopescore_server.services.access import Access
 
 Context = grpc.aio.ServicerContext[Any, Any]
@@ -90,7 +90,7 @@ class Edge(grpc.aio.ServerInterceptor):
 
 async def _abort(context: Context, error: ScopescoreError, request_id: str) -> NoReturn:
     code = code_of(error)
-    message = legible(error.message).encode()[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
+    message = error.message.encode()[:_MOST_MESSAGE_BYTES].decode(errors="ignore")
     status = status_pb2.Status(code=code.value[0], message=message)
     status.details.add().Pack(error_details_pb2.ErrorInfo(reason=error.reason, domain="scopescore"))
     trailer = (

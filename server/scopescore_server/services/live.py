@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Coroutine
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import grpc
 
 from scopescore.errors import InputError, ScopescoreError
-from scopescore.v1 import live_pb2, scores_pb2
+from scopescore.v1 import live_pb2
 from scopescore.wire.spool import Spool
 from scopescore.wire.status import malformed
 from scopescore_server.parcel import Parcel
@@ -24,6 +25,8 @@ from scopescore_server.settings import Settings
 from scopescore_server.store.runs import Runs
 
 Response = live_pb2.LiveResponse
+Key = tuple[str, str]
+"""A group, and the name of one of its sessions."""
 
 
 @dataclass
@@ -35,122 +38,134 @@ class _Stream:
 class Sessions:
     def __init__(self, runs: Runs, admission: Admission, dispatcher: Dispatcher, settings: Settings) -> None:
         self._runs, self._admission, self._dispatcher, self._settings = runs, admission, dispatcher, settings
-        self._sessions: dict[str, Session] = {}
-        self._streams: dict[str, _Stream] = {}
+        self._sessions: dict[Key, Session] = {}
+        self._streams: dict[Key, _Stream] = {}
 
     async def converse(self, context: Context) -> None:
+        group = caller.get().group
         match _step(first := await context.read()):
             case "open":
-                await self._attend(await self._open(first.open, context), 0, context)
+                key = group, first.open.session or secrets.token_hex(16)
+                if not 32 <= len(key[1]) <= 100:
+                    raise malformed("a session's name is random, and has 32 to 100 characters")
+                if key in self._sessions and self._sessions[key].count:
+                    raise InputError("NAME_TAKEN", "a session of this name has frames already; resume it")
+                await self._attend(key, self._open(key, first.open, context))
             case "resume":
-                await self._attend(first.resume.session, first.resume.received, context)
+                if (key := (group, first.resume.session)) not in self._sessions:
+                    raise ScopescoreError(
+                        "SESSION_EXPIRED", "the live session has expired, or was never here"
+                    )
+                await self._attend(key, self._serve(key, first.resume.received, context))
             case "abandon":
-                if self._own(first.abandon.session):
-                    await self._drop(first.abandon.session, "RUN_CANCELLED", "the caller closed the session")
+                await self._drop(
+                    (group, first.abandon.session), "RUN_CANCELLED", "the caller closed the session"
+                )
             case _:
                 raise malformed("a live stream starts with open, resume or abandon")
 
     async def expire(self) -> None:
-        for name, session in list(self._sessions.items()):
-            patience = self._settings.idle_seconds if name in self._streams else self._settings.lease_seconds
+        for key, session in list(self._sessions.items()):
+            patience = self._settings.idle_seconds if key in self._streams else self._settings.lease_seconds
             if time.monotonic() > session.heard + patience:
-                await self._drop(name, "SESSION_EXPIRED", "the caller was silent for too long")
+                await self._drop(key, "SESSION_EXPIRED", "the caller was silent for too long")
 
     async def close(self) -> None:
-        for name in list(self._sessions):
-            await self._drop(name, "RUN_INTERRUPTED", "the server stopped during this session")
+        for key in list(self._sessions):
+            await self._drop(key, "RUN_INTERRUPTED", "the server stopped during this session")
 
-    async def _attend(self, name: str, received: int, context: Context) -> None:
-        if (session := self._own(name)) is None:
-            raise ScopescoreError("SESSION_EXPIRED", "the live session has expired, or was never here")
+    async def _attend(self, key: Key, serving: Coroutine[Any, Any, None]) -> None:
         # The server may not have noticed yet that the earlier stream broke.
-        self._stop_stream(name, ScopescoreError("SESSION_MOVED", "another stream has resumed the session"))
-        opened = live_pb2.Opened(session=name, lease_seconds=self._settings.lease_seconds, window=WINDOW)
+        self._stop_stream(key, ScopescoreError("SESSION_MOVED", "another stream has resumed the session"))
         # A task of its own, because a handler that is cancelled sends its client no status.
-        task = asyncio.create_task(_serve(session, opened, received, context))
-        stream = self._streams[name] = _Stream(task)
+        stream = self._streams[key] = _Stream(asyncio.create_task(serving))
         try:
-            await task
+            await stream.task
         except asyncio.CancelledError:
             if stream.stopped:
                 raise stream.stopped from None
             raise
         finally:
-            session.heard = time.monotonic()
-            if self._streams.get(name) is stream:
-                del self._streams[name]
+            if key in self._sessions:
+                self._sessions[key].heard = time.monotonic()
+            if self._streams.get(key) is stream:
+                del self._streams[key]
 
-    def _stop_stream(self, name: str, why: ScopescoreError) -> None:
-        if stream := self._streams.get(name):
+    def _stop_stream(self, key: Key, why: ScopescoreError) -> None:
+        if stream := self._streams.get(key):
             stream.stopped = why
             stream.task.cancel()
 
-    async def _drop(self, name: str, reason: str, message: str) -> None:
-        self._stop_stream(name, why := ScopescoreError(reason, message))
-        if session := self._sessions.pop(name, None):
+    async def _drop(self, key: Key, reason: str, message: str) -> None:
+        self._stop_stream(key, why := ScopescoreError(reason, message))
+        if session := self._sessions.pop(key, None):
             await session.abandon(why)
 
-    async def _open(self, opening: live_pb2.Open, context: Context) -> str:
+    async def _open(self, key: Key, opening: live_pb2.Open, context: Context) -> None:
+        if key in self._sessions:
+            # The client never heard that it was open. Its pieces are passed over.
+            await self._serve(key, 0, context, stray=True)
+            return
         with self._admission.session(caller.get()) as ticket:
             await self._admission.check(ticket, opening)
             unpacker = streams.expecting(opening, Spool(ticket.scratch / "truth"), ticket.limits)
             ticket.held.callback(unpacker.spool.close)
-            while not unpacker.complete:
-                if _step(message := await context.read()) != "piece":
-                    unpacker.check_complete()
-                unpacker.add(message.piece)
+            await streams.read_pieces(context, unpacker)
+            unpacker.check_complete()
             session = Session(ticket, opening, self._runs, self._dispatcher)
             await session.begin(Parcel.of(opening, unpacker.spool))
-        self._sessions[name := secrets.token_hex(16)] = session
-        return name
+        self._sessions[key] = session
+        await self._serve(key, 0, context)
 
-    def _own(self, name: str) -> Session | None:
-        session = self._sessions.get(name)
-        return session if session and session.ticket.caller.group == caller.get().group else None
-
-
-async def _serve(session: Session, opened: live_pb2.Opened, received: int, context: Context) -> None:
-    await session.settle()
-    missed = session.updates_since(received)
-    await context.write(Response(opened=opened))
-    for repeated in missed:
-        await context.write(Response(update=live_pb2.Update.FromString(repeated)))
-    message = await context.read()
-    while _step(message) == "frame":
-        frame = message.frame
-        parcel, fault, following = await _receive(frame, session, context)
-        session.heard = time.monotonic()
-        if update := await session.add(frame.sequence, parcel, fault):
-            await context.write(Response(update=live_pb2.Update.FromString(update)))
-        message = following or await context.read()
-        while fault and _step(message) == "piece":
-            message = await context.read()
-    if _step(message) != "end":
-        raise _unexpected(message)
-    scores, unpacker = (await session.finish()).open(scores_pb2.Scores)
-    await streams.send(context, Response, "scores", scores, unpacker.spool)
+    async def _serve(self, key: Key, received: int, context: Context, stray: bool = False) -> None:
+        session, lease = self._sessions[key], self._settings.lease_seconds
+        await session.settle()
+        missed = session.updates_since(received)
+        await context.write(
+            Response(opened=live_pb2.Opened(session=key[1], lease_seconds=lease, window=WINDOW))
+        )
+        for repeated in missed:
+            await context.write(_answer(repeated))
+        following = None
+        while True:
+            message = following or await context.read()
+            while stray and _step(message) == "piece":
+                message = await context.read()
+            if _step(message) != "frame":
+                break
+            parcel, fault, following = await _receive(message.frame, session, context)
+            session.heard, stray = time.monotonic(), bool(fault)
+            if update := await session.add(message.frame.sequence, parcel, fault):
+                await context.write(_answer(update))
+        if _step(message) != "end":
+            raise _unexpected(message)
+        await streams.send(context, Response, "scores", *await session.finish())
 
 
 async def _receive(
     frame: live_pb2.Frame, session: Session, context: Context
 ) -> tuple[Parcel, InputError | None, live_pb2.LiveRequest | None]:
     """A frame with its pieces, what was wrong with those, and the message that came in place of one."""
-    message = None
+    following = None
     try:
         unpacker = streams.expecting(frame, Spool(session.spool), session.ticket.limits)
         if not unpacker.complete:
             session.spool.unlink(missing_ok=True)
             with closing(unpacker.spool):
-                while not unpacker.complete:
-                    if _step(message := await context.read()) != "piece":
-                        unpacker.check_complete()
-                    unpacker.add(message.piece)
+                following = await streams.read_pieces(context, unpacker)
+            unpacker.check_complete()
     except InputError as fault:
         # A stream that breaks can look like one that ends. That is not the frame's fault: it comes again.
-        if message is grpc.aio.EOF:
-            raise _unexpected(message) from None
-        return Parcel(frame.SerializeToString()), fault, message
+        if following is grpc.aio.EOF:
+            raise _unexpected(following) from None
+        return Parcel(frame.SerializeToString()), fault, following
     return Parcel.of(frame, unpacker.spool), None, None
+
+
+def _answer(update: bytes) -> live_pb2.LiveResponse:
+    response = Response()
+    response.update.MergeFromString(update)
+    return response
 
 
 def _step(message: Any) -> str | None:

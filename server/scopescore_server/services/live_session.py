@@ -3,18 +3,19 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Coroutine
 from contextlib import ExitStack
 from typing import Any
 
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.events import log
 from scopescore.session import MOST_BUFFER
-from scopescore.v1 import live_pb2
+from scopescore.v1 import live_pb2, scores_pb2
+from scopescore.wire.spool import Spool
 from scopescore.wire.status import malformed
 from scopescore_server import monitoring
 from scopescore_server.execution import live_jobs
-from scopescore_server.execution.child import Call, explained
+from scopescore_server.execution.child import Call
+from scopescore_server.failures import explained
 from scopescore_server.parcel import Parcel
 from scopescore_server.services.admission import Ticket
 from scopescore_server.services.descriptions import begin_run, conclude
@@ -24,6 +25,8 @@ from scopescore_server.settings import MIB
 from scopescore_server.store.runs import Runs
 
 WINDOW = MOST_BUFFER
+
+Final = tuple[scores_pb2.Scores, Spool]
 
 
 class Session:
@@ -36,9 +39,12 @@ class Session:
         """Holds what the current frame defers."""
         self._held = ExitStack()
         self._updates: deque[bytes] = deque(maxlen=WINDOW)
-        self._count = 0
-        self._step: asyncio.Task[Any] | None = None
-        self._ending: Parcel | ScopescoreError | None = None
+        self.count = 0
+        """Of the frames that have an answer."""
+        self._scoring = False
+        self._finishing: asyncio.Task[Final] | None = None
+        self._abandoned: ScopescoreError | None = None
+        self._recorded = False
 
     async def begin(self, opening: Parcel) -> None:
         """On success the session takes over the ticket."""
@@ -46,86 +52,78 @@ class Session:
         limit = ticket.limits.max_memory_mib * MIB
         self._worker = await pool.take(background=False, affinity=affinity(ticket), memory_limit=limit)
         ticket.held.callback(pool.give_back, self._worker)
-        await self._call(live_jobs.begin, self._dispatcher.job(ticket, self._run.id, opening))
+        call = self._call(live_jobs.begin, self._dispatcher.job(ticket, self._run.id, opening))
+        await self._worker.call(call, ticket.limits.max_frame_seconds)
         self._held, self.heard = ticket.held.pop_all(), time.monotonic()
 
     async def settle(self) -> None:
-        """Wait for the step that an earlier stream began."""
-        if self._step:
-            await asyncio.wait([self._step])
+        """Wait for the frame that the worker has. It is scored even if its stream breaks, and counts once."""
+        if self._scoring:
+            self._updates.append(await self._outcome())
+            self._scoring = False
+            self.count += 1
+            monitoring.FRAMES.inc()
 
     def updates_since(self, received: int) -> list[bytes]:
-        if not 0 <= self._count - received <= len(self._updates):
+        if not 0 <= self.count - received <= len(self._updates):
             raise malformed(
-                f"cannot resume after {received} updates: there were {self._count}, and {WINDOW} are kept"
+                f"cannot resume after {received} updates: there were {self.count}, and {WINDOW} are kept"
             )
-        return list(self._updates)[len(self._updates) - (self._count - received) :]
+        return list(self._updates)[len(self._updates) - (self.count - received) :]
 
     async def add(self, sequence: int, frame: Parcel, fault: InputError | None = None) -> bytes | None:
         """The frame's Update, which tells of the `fault` in its upload; None if it was answered before."""
-        if sequence > self._count:
-            raise malformed(f"frame message {sequence} came where {self._count} was due")
-        if sequence < self._count:
+        if sequence > self.count:
+            raise malformed(f"frame message {sequence} came where {self.count} was due")
+        if sequence < self.count:
             return None
-        if isinstance(self._ending, Parcel):
+        if self._finishing:
             raise malformed("the session has ended, and takes no more frames")
-        await self._whole(self._add(frame, fault))
+        call = self._call(live_jobs.refuse, frame, fault) if fault else self._call(live_jobs.add, frame)
+        self._worker.send(call, self.ticket.limits.max_frame_seconds)
+        self._scoring = True
+        await self.settle()
         return self._updates[-1]
 
-    async def finish(self) -> Parcel:
+    async def finish(self) -> Final:
         """The final Scores, which stay for a client that resumes before it has got them."""
-        if not isinstance(self._ending, Parcel):
-            await self._whole(self._finish())
-        assert isinstance(self._ending, Parcel)
-        return self._ending
+        self._finishing = self._finishing or asyncio.create_task(self._finish())
+        return await asyncio.shield(self._finishing)
 
     async def abandon(self, why: ScopescoreError) -> None:
-        if self._ending is None:
-            self._ending = why
+        if not self._recorded:
+            self._abandoned, self._recorded = why, True
             self._worker.kill()
             self._held.close()
-            log.info("session_ended", run=self._run.id, reason=why.reason, frames=self._count)
-            conclude(self._run, why)
-            await asyncio.to_thread(self._runs.add, self._run)
+            log.info("session_ended", run=self._run.id, reason=why.reason, frames=self.count)
+            await asyncio.shield(asyncio.to_thread(self._runs.add, self._run, conclude(self._run, why)))
 
-    async def _whole(self, step: Coroutine[Any, Any, None]) -> None:
-        """A step runs to its end even if the stream breaks, so that no frame is half counted."""
+    async def _outcome(self) -> Any:
+        """Of what the worker was sent. A failure ends the session."""
+        try:
+            if not self._abandoned:
+                outcome = await self._worker.outcome()
+        except ScopescoreError as error:
+            await self.abandon(error)
+        if self._abandoned:
+            raise self._abandoned
+        return outcome
 
-        async def guarded() -> None:
+    async def _finish(self) -> Final:
+        self._worker.send(self._call(live_jobs.finish), self.ticket.limits.max_seconds)
+        result = conclude(self._run, await self._outcome())
+        self._recorded = True
+        with self._held:
+            scores, unpacker = result.open(scores_pb2.Scores)
             try:
                 with explained(self._request_id):
-                    await step
+                    await asyncio.to_thread(self._runs.add, self._run, result)
             except ScopescoreError as error:
-                await self.abandon(error)
+                # They may have taken hours of acquisition, which cannot be repeated.
+                message = f"save these scores, since the history may lack them ({error.reason})"
+                scores.logs.add(level="warning", event="run_not_recorded", message=message)
+                log.error("run_not_recorded", run=self._run.id, message=str(error))
+        return scores, unpacker.spool
 
-        if self._ending is None:
-            self._step = asyncio.create_task(guarded())
-            await asyncio.shield(self._step)
-        else:
-            step.close()
-        if isinstance(self._ending, ScopescoreError):
-            raise self._ending
-
-    async def _add(self, frame: Parcel, fault: InputError | None) -> None:
-        step = (live_jobs.refuse, frame, fault) if fault else (live_jobs.add, frame)
-        self._updates.append(await self._call(*step))
-        self._count += 1
-        monitoring.FRAMES.inc()
-
-    async def _finish(self) -> None:
-        call = Call(live_jobs.finish, (), self._request_id, self._threads)
-        outcome = await self._worker.call(call, self.ticket.limits.max_seconds)
-        if self._ending:
-            return
-        conclude(self._run, outcome)
-        # The result is in the scratch space until it is stored, and the run is not to be recorded twice.
-        self._ending = ScopescoreError("RUN_INTERRUPTED", "the session's final scores could not be stored")
-        with self._held:
-            try:
-                self._ending = (await asyncio.to_thread(self._runs.add, self._run, outcome.result)).parcel
-            except ScopescoreError as error:
-                self._ending = error
-
-    async def _call(self, function: Any, *arguments: Any) -> Any:
-        call = Call(function, arguments, self._request_id, self._threads)
-        return await self._worker.call(call, self.ticket.limits.max_frame_seconds)
+    def _call(self, function: Any, *arguments: Any) -> Call:
+        return Call(function, arguments, self._request_id, self._threads)

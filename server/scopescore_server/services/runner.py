@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 
 from structlog.contextvars import bound_contextvars
 
@@ -12,8 +13,7 @@ from scopescore.v1 import scoring_pb2, store_pb2
 from scopescore.wire.spool import Spool
 from scopescore_server.execution import jobs
 from scopescore_server.execution.blind import withheld
-from scopescore_server.execution.child import explained
-from scopescore_server.execution.worker import Listener
+from scopescore_server.failures import explained
 from scopescore_server.parcel import Parcel
 from scopescore_server.services.admission import Admission, Ticket
 from scopescore_server.services.descriptions import begin_run, conclude
@@ -23,7 +23,7 @@ from scopescore_server.settings import MIB, Settings
 from scopescore_server.store import Store
 from scopescore_server.store.folder import new_id
 from scopescore_server.store.ownership import Caller
-from scopescore_server.store.runs import NOTHING, Lease, Record
+from scopescore_server.store.runs import Lease, Record
 
 CANCELLED = ScopescoreError("RUN_CANCELLED", "the run was cancelled")
 _INTERRUPTED = ScopescoreError("RUN_INTERRUPTED", "the server stopped during this run")
@@ -33,11 +33,35 @@ _POLL_SECONDS = 0.2
 Report = Callable[[tuple[str, int, int]], Awaitable[None]]
 
 
+class _Attempt:
+    """The work of a run, which does not wait for that run to be recorded."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, ticket: Ticket, run: str, request: Parcel, threads: int
+    ) -> None:
+        self.progress: tuple[str, int, int] | None = None
+        self._hidden = ticket.hidden
+        self._run = partial(dispatcher.run, jobs.score, ticket, run, request, threads, self._note)
+        self.task = asyncio.create_task(self._ending())
+
+    async def _ending(self) -> jobs.Outcome | ScopescoreError:
+        try:
+            with explained(request_id()):
+                outcome: jobs.Outcome = await self._run()
+        except ScopescoreError as error:
+            # That a worker ran out of time or memory would say something about a hidden reference too.
+            harmless = isinstance(error, InputError) or error.reason == "CLUSTER_UNAVAILABLE"
+            return withheld(self._hidden.name) if self._hidden and not harmless else error
+        return outcome
+
+    def _note(self, progress: tuple[str, int, int]) -> None:
+        self.progress = progress
+
+
 @dataclass
 class _Active:
     task: asyncio.Task[Record]
-    progress: tuple[str, int, int] | None = None
-    ending: bool = False
+    attempt: _Attempt
 
 
 class Runner:
@@ -61,17 +85,21 @@ class Runner:
         parcel = (
             await asyncio.to_thread(Parcel.of, request, spool) if spool.images else Parcel.of(request, spool)
         )
-        if not ticket.hidden and not report and self._dispatcher.is_small(ticket, parcel):
-            # One commit is most of a small call's time, so this run appears only when it has ended.
+        attempt = partial(_Attempt, self._dispatcher, ticket, run.id, parcel, request.threads)
+        begin = partial(asyncio.to_thread, self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
+        if ticket.hidden:
+            await begin()
+            self._start(ticket, run, attempt())
+        else:
+            # Commits are much of a quick call's time, so such a run appears only when it has ended.
+            if await self._ends_soon(run, early := attempt()):
+                return await asyncio.to_thread(self._store.runs.add, run, conclude(run, early.task.result()))
             try:
-                result = await self._outcome(ticket, run, parcel, request.threads, None)
-            except asyncio.CancelledError:
-                conclude(run, CANCELLED)
-                await asyncio.to_thread(self._store.runs.add, run)
+                await begin()
+            except BaseException:
+                early.task.cancel()
                 raise
-            return await asyncio.to_thread(self._store.runs.add, run, result)
-        await asyncio.to_thread(self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
-        self._start(ticket, run, parcel, request.threads)
+            self._start(ticket, run, early)
         try:
             return await self.wait(ticket.caller, run.id, report)
         except BaseException:
@@ -95,7 +123,9 @@ class Runner:
         )
         ticket.uploaded = 0
         if record.run.id == run.id:
-            self._start(ticket, run, record.parcel, request.threads)
+            self._start(
+                ticket, run, _Attempt(self._dispatcher, ticket, run.id, record.parcel, request.threads)
+            )
         return record.run.id
 
     async def wait(self, caller: Caller, run: str, report: Report | None = None) -> Record:
@@ -104,8 +134,8 @@ class Runner:
             if active := self._active.get(run):
                 await asyncio.wait([active.task], timeout=_POLL_SECONDS)
                 if not active.task.done():
-                    if report and active.progress:
-                        await report(active.progress)
+                    if report and active.attempt.progress:
+                        await report(active.attempt.progress)
                     continue
                 if not active.task.cancelled():
                     return active.task.result()
@@ -128,7 +158,7 @@ class Runner:
         """Renew ours, drop the runs that are no longer ours, and take over those of silent replicas."""
         if held := dict(self._active):
             for run in held.keys() - await asyncio.to_thread(self._store.runs.renew, self._lease, list(held)):
-                if not held[run].ending:
+                if not held[run].attempt.task.done():
                     held[run].task.cancel()
         for record in await asyncio.to_thread(self._store.runs.adopt, self._lease):
             if record.run.id not in self._active:
@@ -142,6 +172,14 @@ class Runner:
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.to_thread(self._store.runs.release, self._lease)
 
+    async def _ends_soon(self, run: store_pb2.Run, attempt: _Attempt) -> bool:
+        try:
+            return bool((await asyncio.wait([attempt.task], timeout=_POLL_SECONDS))[0])
+        except asyncio.CancelledError:
+            attempt.task.cancel()
+            await asyncio.to_thread(self._store.runs.add, run, conclude(run, CANCELLED))
+            raise
+
     async def _resume(self, record: Record) -> None:
         run = record.run
         log.info("run_taken_over", run=run.id, attempt=record.attempts)
@@ -153,7 +191,9 @@ class Runner:
             with self._admission.resumed_job(Caller(run.owner, run.user, admin=True)) as ticket:
                 await self._admission.check(ticket, request)
                 ticket.hidden = ticket.references["truth"] if record.blind else None
-                self._start(ticket, run, record.parcel, request.threads)
+                self._start(
+                    ticket, run, _Attempt(self._dispatcher, ticket, run.id, record.parcel, request.threads)
+                )
         except ScopescoreError as error:
             await self._fail(run, error)
 
@@ -164,15 +204,12 @@ class Runner:
         conclude(run, error)
         return await asyncio.to_thread(self._store.runs.end, run)
 
-    def _start(self, ticket: Ticket, run: store_pb2.Run, parcel: Parcel, threads: int) -> None:
+    def _start(self, ticket: Ticket, run: store_pb2.Run, attempt: _Attempt) -> None:
         """From here on the run holds the ticket, not the call."""
         held = ticket.held.pop_all()
 
         async def work() -> Record:
-            result = await self._outcome(
-                ticket, run, parcel, threads, lambda step: setattr(active, "progress", step)
-            )
-            active.ending = True
+            result = conclude(run, await attempt.task)
             try:
                 with explained(request_id()):
                     return await asyncio.to_thread(self._store.runs.end, run, result)
@@ -181,26 +218,10 @@ class Runner:
 
         def clean_up(task: asyncio.Task[Record]) -> None:
             del self._active[run.id]
+            attempt.task.cancel()
             held.close()
             if not task.cancelled() and (error := task.exception()):
                 log.error("run_not_recorded", run=run.id, message=str(error))
 
-        self._active[run.id] = active = _Active(asyncio.create_task(work()))
+        self._active[run.id] = active = _Active(asyncio.create_task(work()), attempt)
         active.task.add_done_callback(clean_up)
-
-    async def _outcome(
-        self, ticket: Ticket, run: store_pb2.Run, parcel: Parcel, threads: int, listener: Listener | None
-    ) -> Parcel:
-        """Do the work, note in `run` how it went, and return its Scores."""
-        try:
-            with explained(request_id()):
-                outcome: jobs.Outcome = await self._dispatcher.run(
-                    jobs.score, ticket, run.id, parcel, threads, listener
-                )
-        except ScopescoreError as error:
-            # That a worker ran out of time or memory would say something about a hidden reference too.
-            harmless = isinstance(error, InputError) or error.reason == "CLUSTER_UNAVAILABLE"
-            conclude(run, withheld(ticket.hidden.name) if ticket.hidden and not harmless else error)
-            return NOTHING
-        conclude(run, outcome)
-        return outcome.result

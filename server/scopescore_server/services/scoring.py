@@ -1,6 +1,7 @@
 """The Scoring service."""
 
 import asyncio
+import math
 from collections import deque
 from functools import cached_property
 from typing import Any
@@ -8,14 +9,15 @@ from typing import Any
 from scopescore.errors import ScopescoreError
 from scopescore.plugin.registry import Registry
 from scopescore.v1 import scores_pb2, scoring_pb2
+from scopescore.wire.arrays import as_numbers
 from scopescore.wire.catalog import encode_catalog
-from scopescore.wire.packing import MESSAGE_BYTES, PlainPacker
+from scopescore.wire.packing import MESSAGE_BYTES
 from scopescore.wire.spool import Spool
 from scopescore.wire.status import decode_error, malformed
 from scopescore.wire.structs import decode_struct
 from scopescore.wire.unpacking import Unpacker
 from scopescore_server.execution import jobs
-from scopescore_server.execution.child import explained
+from scopescore_server.failures import explained
 from scopescore_server.parcel import Parcel
 from scopescore_server.services import streams
 from scopescore_server.services.access import caller
@@ -25,7 +27,7 @@ from scopescore_server.services.dispatch import Dispatcher
 from scopescore_server.services.edge import Context, request_id
 from scopescore_server.services.live import Sessions
 from scopescore_server.services.runner import CANCELLED, Runner
-from scopescore_server.store.runs import NOTHING, Record, Runs
+from scopescore_server.store.runs import Record, Runs
 
 
 class Scoring:
@@ -49,18 +51,11 @@ class Scoring:
             await self._check(ticket, request)
             record = await self._runner.score(ticket, request, Spool())
         scores, unpacker = _result(record)
-        packer = PlainPacker()
-        fits = unpacker.spool.size < MESSAGE_BYTES
-        for column in (
-            column for score in scores.metrics for table in score.tables for column in table.columns
-        ):
-            if fits:
-                column.values.CopyFrom(packer.array(unpacker.array(column.values, column.name)))
-        response = scoring_pb2.ScoreResponse(scores=scores)
-        if not fits or packer.overflows or response.ByteSize() > MESSAGE_BYTES:
-            message = f"the tables exceed 4 MiB; call ScoreStream, or fetch them with GetRun {record.run.id}"
-            raise ScopescoreError("RESPONSE_TOO_LARGE", message)
-        return response
+        if not request.tables_as_bytes:
+            return _with_plain_numbers(scores, unpacker, record.run.id)
+        if unpacker.spool.spans:
+            return scoring_pb2.ScoreResponse(run=record.run.id)
+        return scoring_pb2.ScoreResponse(scores=scores)
 
     async def ScoreStream(self, _: Any, context: Context) -> None:
         respond = scoring_pb2.ScoreStreamResponse
@@ -88,15 +83,14 @@ class Scoring:
             request.name, decode_struct(request.parameters)
         )
         with self._admission.job(caller.get()) as ticket:
-            run, record = begin_run("simulate", ticket, request), NOTHING
-            conclude(run, CANCELLED)
+            run = begin_run("simulate", ticket, request)
+            record = conclude(run, CANCELLED)
             try:
                 made = await self._simulated(ticket, run.id, request, context)
-                simulation, unpacker = await asyncio.to_thread(made.open, scoring_pb2.Simulation)
+                simulation, unpacker = made.open(scoring_pb2.Simulation)
                 # The seed reproduces the data, so the history keeps only how it was made.
                 kept = scores_pb2.Scores(logs=simulation.logs, provenance=simulation.provenance)
-                record = Parcel(kept.SerializeToString())
-                conclude(run, jobs.Outcome(record, b"", {}))
+                record = conclude(run, jobs.Outcome(Parcel(kept.SerializeToString()), b"", {}))
             except ScopescoreError as error:
                 conclude(run, error)
                 raise
@@ -147,6 +141,21 @@ def _result(record: Record) -> tuple[scores_pb2.Scores, Unpacker]:
     if record.run.HasField("error"):
         raise decode_error(record.run.error)
     return record.parcel.open(scores_pb2.Scores)
+
+
+def _with_plain_numbers(scores: scores_pb2.Scores, unpacker: Unpacker, run: str) -> scoring_pb2.ScoreResponse:
+    columns = [column for score in scores.metrics for table in score.tables for column in table.columns]
+    if (
+        max(unpacker.spool.size, 8 * sum(math.prod(column.values.shape) for column in columns))
+        < MESSAGE_BYTES
+    ):
+        for column in columns:
+            column.values.CopyFrom(as_numbers(unpacker.array(column.values, column.name)))
+        if (response := scoring_pb2.ScoreResponse(scores=scores)).ByteSize() <= MESSAGE_BYTES:
+            return response
+    raise ScopescoreError(
+        "RESPONSE_TOO_LARGE", f"the tables exceed 4 MiB; call ScoreStream, or fetch them with GetRun {run}"
+    )
 
 
 async def _report(context: Context, respond: Any, step: tuple[str, int, int]) -> None:

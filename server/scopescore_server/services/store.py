@@ -1,6 +1,7 @@
 """The Store service."""
 
 import asyncio
+from collections.abc import Collection
 from typing import Any
 
 from scopescore import engine
@@ -31,7 +32,7 @@ class StoreService:
         self, registry: Registry, store: Store, admission: Admission, pool: Pool, runner: Runner
     ) -> None:
         self._registry, self._admission, self._pool, self._runner = registry, admission, pool, runner
-        self._references, self._runs = store.references, store.runs
+        self._references, self._runs, self._tokens = store.references, store.runs, store.tokens
 
     async def AddReference(self, _: Any, context: Context) -> store_pb2.AddReferenceResponse:
         who = caller.get()
@@ -57,7 +58,9 @@ class StoreService:
                 raise InputError("TOO_LARGE", "the name, columns and settings of its source may take 1 MiB")
             limit = ticket.limits.max_storage_mib * MIB
             stored = await asyncio.to_thread(self._references.add, who.group, description, data, limit)
-        return store_pb2.AddReferenceResponse(reference=stored)
+        return store_pb2.AddReferenceResponse(
+            reference=stored, unknown_groups=await self._unknown(stored.shared)
+        )
 
     async def ListReferences(
         self, request: store_pb2.ListReferencesRequest, context: Context
@@ -80,7 +83,7 @@ class StoreService:
             raise malformed("say which reference or run to share")
         share = self._references.share if item == "reference" else self._runs.share
         await asyncio.to_thread(share, caller.get(), getattr(request, item), checked_grantees(request.groups))
-        return store_pb2.ShareResponse()
+        return store_pb2.ShareResponse(unknown_groups=await self._unknown(request.groups))
 
     async def ListRuns(
         self, request: store_pb2.ListRunsRequest, context: Context
@@ -113,6 +116,9 @@ class StoreService:
     ) -> store_pb2.DeleteRunResponse:
         await asyncio.to_thread(self._runs.delete, caller.get(), request.id)
         return store_pb2.DeleteRunResponse()
+
+    async def _unknown(self, groups: Collection[str]) -> list[str]:
+        return await asyncio.to_thread(self._tokens.unknown_groups, groups) if groups else []
 
     def _checked(self, message: store_pb2.Hidden, truth: data_pb2.Input) -> store_pb2.Hidden:
         """The rules never change, so a fault in them must show before anyone spends a submission on it."""

@@ -28,6 +28,15 @@ def expecting(head: Message, spool: Spool, limits: GroupLimits) -> Unpacker:
     return unpacker
 
 
+async def read_pieces(context: Context, unpacker: Unpacker) -> Any:
+    """Read until nothing is awaited, and return None; or else what came in place of a piece."""
+    while not unpacker.complete:
+        if (message := await context.read()) is grpc.aio.EOF or not message.HasField("piece"):
+            return message
+        unpacker.add(message.piece)
+    return None
+
+
 async def read_to_end(context: Context, unpacker: Unpacker) -> None:
     while (message := await context.read()) is not grpc.aio.EOF:
         if message.HasField("end"):

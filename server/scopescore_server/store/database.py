@@ -12,7 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.events import log
-from scopescore_server.execution.child import disk_full
+from scopescore_server.failures import disk_full
 from scopescore_server.store import schema
 
 REVISION = "1"

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from scopescore.errors import InputError
 from scopescore.v1 import admin_pb2
 from scopescore_server.store.database import Database
-from scopescore_server.store.ownership import DEFAULT_GROUP, Caller, checked_name
+from scopescore_server.store.ownership import DEFAULT_GROUP, EVERYONE, Caller, checked_name
 from scopescore_server.store.schema import tokens, usage
 from scopescore_server.store.times import timestamp
 
@@ -63,6 +63,15 @@ class Tokens:
         query = sa.select(tokens.c.hash).where(tokens.c.hash.in_(hashes), tokens.c.revoked.is_not(None))
         with self._database.reading() as connection:
             return set(connection.scalars(query))
+
+    def unknown_groups(self, groups: Collection[str]) -> list[str]:
+        """Those that nobody can call as. They may be misspelt, or still wait for their first token."""
+        if not (named := {*groups} - {EVERYONE}):
+            return []
+        query = sa.select(tokens.c.owner).where(tokens.c.owner.in_(named), tokens.c.revoked.is_(None))
+        with self._database.reading() as connection:
+            named -= {*connection.scalars(query)}
+        return sorted(named - {DEFAULT_GROUP} if self.anonymous() else named)
 
     def all(self) -> list[admin_pb2.Token]:
         with self._database.reading() as connection:
