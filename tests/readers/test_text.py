@@ -143,8 +143,9 @@ def test_the_row_names_of_r_are_no_column(read, separator):
 
 
 def test_row_names_before_an_empty_last_column_are_no_coordinate(read):
-    with pytest.raises(InputError, match=r"row\.names=FALSE"):
-        read('"x","y","note"\n"1",1.5,2,\n"2",3,4,\n')
+    for content in ('"x","y","note"\n"1",1.5,2,\n"2",3,4,\n', "x,y,\n1,1.5,2,\n2,3,4,\n"):
+        with pytest.raises(InputError, match=r"row\.names=FALSE"):
+            read(content)
     assert read('"name","x","y"\n"a",1.5,2,\n').coordinates.tolist() == [[1.5, 2]]
 
 

@@ -81,7 +81,7 @@ class _File:
         self._path, self._track, self._depth = path, -1.0, 0
         self._ended: list[str] = []
         """The tags that ended in this chunk, which `_depth` still counts. Noting them runs no Python."""
-        self._parser = expat.ParserCreate()
+        self._parser = expat.ParserCreate(intern=None)
         self._parser.StartElementHandler, self._parser.EndElementHandler = self._start, self._ended.append
         # Without a document type there are no entities, which could swell or name other files.
         self._parser.StartDoctypeDeclHandler = self._refuse_doctype

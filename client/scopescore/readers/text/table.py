@@ -68,7 +68,7 @@ class TextTable(Table):
         if header is None:
             return None
         table = cls(file, header)
-        if any(table.names) and table.has_row_names():
+        if any(table.names) and (not table.names[-1] or table.has_row_names()):
             table._name_row_names()
         return table
 
@@ -149,17 +149,18 @@ class TextTable(Table):
     def _name_row_names(self) -> None:
         """R's `write.table` leaves the column of row names out of the header."""
         rows = self.peek(100)
-        if any(len(row) != len(self.names) + 1 for row in rows):
+        if not rows or any(len(row) != len(self.names) + 1 for row in rows):
             return
-        if any(row[-1] for row in rows):
+        if self.names[-1] and any(row[-1] for row in rows):
             self.names = ["", *self.names]
             message = f"{self.path.name}: the header is one name short, so the first cells are R's row names"
             log.info("row_names_skipped", message=message)
-        elif all(row[0].isdigit() for row in rows):
+        # An empty last cell may be a missing value, or come from a separator that ends each row.
+        elif all(row[0].isdigit() for row in rows) and (self.names[-1] or any(row[-2] for row in rows)):
             raise InputError(
                 "AMBIGUOUS_COLUMNS",
                 f"{self.path} has one more cell in its rows than in its header; if {ROW_NAMES}; "
-                "if not, remove the separator that ends each row",
+                "if not, give every column a name, and remove any separator that ends a row",
             )
 
     def _body(self) -> Iterator[tuple[bytes, int]]:
