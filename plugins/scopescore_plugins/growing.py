@@ -17,13 +17,19 @@ class Column:
         return len(self.values)
 
     def extend(self, more: NDArray[Any]) -> None:
-        """The first values are kept without a copy, so the caller must leave them alone."""
-        size, needed = len(self), len(self) + len(more)
+        """The first values are kept without a copy, so the caller must leave them alone.
+
+        The type widens to hold what comes, such as longer text.
+        """
+        size, dtype = len(self.values), self._room.dtype
+        needed = size + len(more)
+        if more.dtype != dtype and len(more):
+            dtype = np.promote_types(dtype, more.dtype)
         if not size:
-            self._room = more.astype(self._room.dtype, copy=False)
+            self._room = more.astype(dtype, copy=False)
         else:
-            if needed > len(self._room):
-                self._room = np.empty(2 * needed, self._room.dtype)
+            if needed > len(self._room) or dtype != self._room.dtype:
+                self._room = np.empty(2 * needed, dtype)
                 self._room[:size] = self.values
             self._room[size:needed] = more
         self.values = self._room[:needed]
@@ -36,8 +42,12 @@ class Table:
         self._columns: dict[str, Column] = {}
 
     def extend(self, **more: NDArray[Any]) -> None:
+        if not self._columns:
+            self._columns = {name: Column(values.dtype) for name, values in more.items()}
+        if more.keys() != self._columns.keys():
+            raise ValueError(f"a table of {', '.join(self._columns)} cannot take {', '.join(more)}")
         for name, values in more.items():
-            self._columns.setdefault(name, Column(values.dtype)).extend(values)
+            self._columns[name].extend(values)
 
     def view(self) -> dict[str, NDArray[Any]]:
         """The rows so far, without a copy. They are read-only, because later views share them."""

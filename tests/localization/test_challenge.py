@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 import scopescore
 from scopescore import InputError, Points
+from scopescore.plugin import Block
 from scopescore_plugins.localization import challenge
+from scopescore_plugins.localization.matched.declarations import CHALLENGE
 from tests.localization.scenes import movie, pooled
 from tests.localization.smlm import plain_pairs
 
@@ -150,3 +152,12 @@ def test_an_empty_truth(parameters):
 
 def test_plain_function():
     assert challenge([[0, 0], [1000, 0]], [[3, 4]], lateral=5)["rmse_lateral"] == 5
+
+
+def test_depths_that_only_some_blocks_know_stay_with_their_points():
+    scorer, totals = CHALLENGE.open(CHALLENGE.parameters(photon_quantile=0)), {}
+    for frame, (known, found) in enumerate((({}, 9000), ({"z": [250, 250]}, 0))):
+        truth = Points([[0, 0], [5000, 0]], [frame] * 2, attributes={"photons": [9, 1], **known})
+        scorer.add(Block(truth, Points([[found, 0]], [frame]), totals))
+    depth = scorer.report().tables["by_depth"]
+    assert [depth[name].tolist() for name in ("z_from", "tp", "fn")] == [[200], [1], [0]]

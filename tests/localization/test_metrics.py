@@ -45,6 +45,8 @@ def test_both_metrics_share_one_search(monkeypatch):
     monkeypatch.setattr(Index, "_search", lambda *given: searches.append(1) or search(*given))
     scopescore.score(TRUTH, RESULT, ["rmsmd", "detection"], {"detection": {"radius": 184}})
     assert len(searches) == 2
+    scopescore.score(TRUTH, RESULT, ["detection"], {"detection": {"radius": 184}})
+    assert len(searches) == 3, "alone, detection searches one way"
 
 
 @pytest.mark.parametrize("align", ["none", "rigid"])

@@ -10,6 +10,9 @@ import scopescore
 from scopescore import Points
 from scopescore.cli.options import grouped_assignments
 from scopescore.data import Source
+from scopescore.events import collect
+from scopescore_plugins.localization import mistakes
+from scopescore_plugins.localization.mistakes import diagnosis
 from tests.localization.scenes import movie, pooled
 
 
@@ -159,6 +162,48 @@ def test_large_pairs_are_sampled(mistake, frames):
     order = rng.permutation(len(true))
     result = Points((true + rng.normal(0, 10, true.shape))[order], frame[order], unit="nm")
     assert_mends(Points(true, frame), result, {"result": MISTAKES[mistake][0]}, MISTAKES[mistake][1])
+
+
+@pytest.mark.parametrize("settings", [{"swap_xy": True}, {"scale": [1, -1], "shift": [0, 300_000]}])
+def test_a_turn_of_one_large_featureless_frame(settings):
+    rng = np.random.default_rng(0)
+    true = rng.uniform(0, 300_000, (300_000, 2))
+    result = Points(rng.normal(rng.permutation(true), 10), unit="nm")
+    assert_mends(Points(true), result, {"result": settings}, {"axes_differ"})
+
+
+def warned(truth, result):
+    with collect() as logs:
+        mistakes.check(truth, result)
+    return {event["event"] for event in logs}
+
+
+@pytest.mark.parametrize("shape", ["uniform", "filaments", "clusters"])
+def test_the_glance_clears_partial_results_and_no_pair_that_the_diagnosis_would_not(shape, monkeypatch):
+    verdicts, glance = [], diagnosis.plainly_right
+    monkeypatch.setattr(diagnosis, "plainly_right", lambda *given: verdicts.append(glance(*given)))
+    spoilings = [
+        (1, [20, 0, 0], 0),
+        ([1, 1, 1.4], 0, 0),
+        ([1, 1, -1], 0, 0),
+        (1.02, 0, 0),
+        (1, 0, 1),
+        (1, 0, 9),
+    ]
+    for seed, (recall, blink, unit) in enumerate(itertools.product((0.3, 0.9), (1, 4), ("nm", None))):
+        sides = movie(shape, seed=seed, emitters=150, error=8, recall=recall, false=0.25, blink=blink, z=True)
+        truth, result = (side.replace(unit=unit) for side in sides)
+        for pair in ((truth, result), pooled(*sides)):
+            assert not warned(*pair)
+            assert verdicts[-1]
+        for scale, shift, late in spoilings:
+            spoilt = result.replace(coordinates=result.coordinates * scale + shift).renumbered(late)
+            assert not (warned(truth, spoilt) and verdicts[-1]), (seed, scale, shift, late)
+
+
+def test_a_pause_between_long_blinks_is_no_early_end():
+    truth, result = movie(frames=300, active=2, blink=10)
+    assert not warned(truth.take((truth.frame % 100 < 20) & (truth.frame < 220)), result)
 
 
 def test_a_result_that_stops_early():

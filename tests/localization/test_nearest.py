@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 
 from scopescore import work
-from scopescore_plugins.kernels.nearest import Index, both_ways
+from scopescore_plugins.kernels.nearest import Index
 from tests.localization import brute
 
 LAYOUTS = {
@@ -28,6 +28,11 @@ def scenes(draw):
     rng, dims = np.random.default_rng(draw(st.integers(0, 2**32))), draw(st.sampled_from([1, 2, 2, 3, 4, 70]))
     layouts, sizes = st.sampled_from(list(LAYOUTS)), st.sampled_from([0, 1, 2, 31, 32, 33, 100, 700])
     return rng, *(LAYOUTS[draw(layouts)](rng, (draw(sizes), dims)) for _ in range(2))
+
+
+def both_ways(first, second, first_groups=None, second_groups=None):
+    one, other = Index(first, first_groups), Index(second, second_groups)
+    return other.nearest(one), one.nearest(other)
 
 
 def assert_same(found, expected):
@@ -64,23 +69,15 @@ def test_points_meet_only_their_own_group(scene, first_count, second_count):
 
 
 @given(scenes(), st.integers(1, 4))
-def test_nearest_other(scene, group_count):
-    rng, points, _ = scene
-    groups = rng.integers(group_count, size=len(points))
-    allowed = (groups[:, None] == groups) & ~np.eye(len(points), dtype=bool)
-    assert_same(Index(points, groups).nearest_other(), brute.nearest(points, points, allowed))
-
-
-@given(scenes())
-def test_a_limit_must_be_beaten_outright(scene):
-    rng, queries, points = scene
-    rows, squared = brute.nearest(queries, points)
-    limits = np.choose(
-        rng.integers(4, size=len(queries)), [squared, np.nextafter(squared, np.inf), 0, np.inf]
-    )
-    nearer = squared < limits
-    found = Index(points).nearest(queries, closer_than=limits)
-    assert_same(found, (np.where(nearer, rows, -1), np.where(nearer, squared, np.inf)))
+def test_what_is_held_must_be_beaten_outright(scene, count):
+    """So offering the points bit by bit ends with the lowest row of the nearest."""
+    _, queries, points = scene
+    asking, (first, *later) = Index(queries), map(Index, np.array_split(points, count))
+    held, reach, rows = first.search(asking), asking.new_reach(), first.rows
+    for part in later:
+        part.improve(asking, held, len(rows), reach)
+        rows = np.append(rows, len(rows) + part.rows)
+    assert_same(held.by_row(asking.rows, rows), brute.nearest(queries, points))
 
 
 @pytest.mark.parametrize("sizes", [(150_000, 140_000), (200_000, 9_000)])
@@ -114,8 +111,8 @@ def test_mismatched_arguments_never_reach_a_kernel():
     points = np.zeros((3, 2))
     with pytest.raises(ValueError, match="dimensions"):
         Index(points).nearest(np.zeros((3, 3)))
-    with pytest.raises(ValueError, match="limit"):
-        Index(points).nearest(points, closer_than=np.zeros(2))
+    with pytest.raises(ValueError, match="held"):
+        Index(points).improve(Index(points), Index(points).search(Index(points[:2])), 0)
     for groups in ([0, 1], [0, -1, 1]):
         with pytest.raises(ValueError, match="groups"):
             Index(points, np.array(groups))

@@ -82,6 +82,14 @@ def _reduction(name: str) -> Callable[..., Any]:
     return emit
 
 
+def _total(builder: Any, row: Any) -> Any:
+    """By halves, in an order that no processor changes."""
+    while half := row.type.count // 2:
+        picks = (ir.VectorType(ir.IntType(32), half)(list(range(at, at + half))) for at in (0, half))
+        row = builder.fadd(*(builder.shuffle_vector(row, row, pick) for pick in picks))
+    return builder.extract_element(row, ir.IntType(32)(0))
+
+
 def _bits(builder: Any, flags: Any) -> Any:
     return builder.zext(builder.bitcast(flags, ir.IntType(WIDTH)), ir.IntType(64))
 
@@ -102,6 +110,7 @@ minimum = _operation(_DOUBLES, _extreme("<"))
 maximum = _operation(_DOUBLES, _extreme(">"))
 smallest = _operation(types.f8, _reduction("fmin"))
 largest = _operation(types.f8, _reduction("fmax"))
+total = _operation(types.f8, _total)
 bits = _operation(types.int64, _bits)
 """An integer with a bit set for each lane in which a comparison holds, the first lane lowest."""
 
@@ -109,9 +118,9 @@ bits = _operation(types.int64, _bits)
 _intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
 
 
 @_intrinsic
@@ -119,9 +128,41 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     """WIDTH values of a contiguous float64 array, which must reach that far."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
+        return builder.load(_address(context, builder, array, *values), align=8)
 
     return _DOUBLES(array, types.intp), lower
+
+
+def _masked(name: str, builder: Any, result: Any, row: Any, *operands: Any) -> Any:
+    kind = ir.FunctionType(result, [operand.type for operand in operands])
+    suffix = "f64" if row == _VECTOR else "i64"
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.{name}.v{WIDTH}{suffix}.p0")
+    return builder.call(function, operands)
+
+
+@_intrinsic
+def load_where(typing: Any, flags: Any, array: Any, start: Any, otherwise: Any) -> Any:
+    """As `load`, but the array need only reach the flagged lanes. The others get a number."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, rest = _address(context, builder, array, *values[1:3]), _repeat(builder, values[3])
+        return _masked("load", builder, _VECTOR, _VECTOR, address, cgutils.int32_t(8), values[0], rest)
+
+    return _DOUBLES(flags, array, types.intp, types.f8), lower
+
+
+@_intrinsic
+def store_where(typing: Any, flags: Any, array: Any, start: Any, row: Any) -> Any:
+    """The reverse of `load_where`, also into an int64 array."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        row = values[3]
+        if array.dtype == types.int64:
+            row = builder.fptosi(row, ir.VectorType(ir.IntType(64), WIDTH))
+        address = builder.bitcast(_address(context, builder, array, *values[1:3]), row.type.as_pointer())
+        _masked("store", builder, ir.VoidType(), row.type, row, address, cgutils.int32_t(8), values[0])
+
+    return types.void(flags, array, types.intp, row), lower
 
 
 @_intrinsic
@@ -129,7 +170,7 @@ def store(typing: Any, array: Any, start: Any, row: Any) -> Any:
     """The reverse of `load`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, signature, values), align=8)
+        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
 
     return types.void(array, types.intp, row), lower
 
@@ -149,7 +190,7 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
     """Have the processor start fetching a value that `load` or an index will soon ask for."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, into_every_cache, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))

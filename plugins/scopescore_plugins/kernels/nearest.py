@@ -5,8 +5,10 @@ differences in float64, so it equals brute force to the last bit, on any process
 Coordinates must be finite and at most 1e100 in size, as those of `Points` are.
 """
 
+import math
+import operator
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -17,7 +19,7 @@ from scopescore import work
 from scopescore.errors import InputError
 from scopescore_plugins.kernels import nearest_tree, nearest_walk
 from scopescore_plugins.kernels.compiler import read_only
-from scopescore_plugins.kernels.nearest_tree import LEAF, SPREAD_BITS
+from scopescore_plugins.kernels.nearest_tree import LEAF, SPREAD_BITS, STOP
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -29,7 +31,7 @@ _SHARE = 2**15
 """The points in one piece of work: enough to be worth a thread, and few enough to be cancelled soon."""
 _SPARSE = 12
 """With this many points for each query, neighbouring queries have too little of their walks in common."""
-_NO_GROUPS, _NO_REACH = np.empty(0, np.int64), np.empty(0)
+_NO_GROUPS, _NO_REACH = read_only(np.empty(0, np.int64)), np.empty(0)
 
 
 class Nearest(NamedTuple):
@@ -39,6 +41,21 @@ class Nearest(NamedTuple):
     """-1 where there is none."""
     squared: Floats
     """The squared distance; infinite where there is none."""
+
+
+class Found(NamedTuple):
+    """The same with both sides in their index's own order, which is quicker to fill and to use."""
+
+    place: Integers
+    squared: Floats
+
+    def by_row(self, query_rows: Integers, rows: Integers) -> Nearest:
+        """Given the row at each place, for both sides."""
+        nearest = Nearest(np.full(len(query_rows), -1), np.empty(len(query_rows)))
+        if len(rows):
+            nearest.row[query_rows] = np.where(self.place < 0, -1, rows.take(self.place))
+        nearest.squared[query_rows] = self.squared
+        return nearest
 
 
 class Index:
@@ -53,12 +70,15 @@ class Index:
         group_count = int(groups.max()) + 1 if groups is not None and count else 1
         if max(count, group_count) > MOST_POINTS:
             raise InputError("TOO_LARGE", f"a search takes at most {MOST_POINTS:,} points; split the input")
+        self._groups = group_count
         if groups is not None and (len(groups) != count or groups.min(initial=0) < 0):
             raise ValueError("groups must hold a number from 0 for each point")
         points = read_only(points, np.float64)
         row_bits = count.bit_length()
         bits = min(2 * SPREAD_BITS, (63 - row_bits - group_count.bit_length()) // self.dimensions)
-        keys = _sorted_keys(points, _NO_GROUPS if groups is None else groups, bits, row_bits)
+        keys = _sorted_keys(
+            points, _NO_GROUPS if groups is None else read_only(groups, np.int64), bits, row_bits
+        )
 
         # Lanes are loaded whole, so they may reach past the last point.
         size = (self.dimensions + 1) * count
@@ -80,71 +100,65 @@ class Index:
     def __len__(self) -> int:
         return int(self.tree[0].shape[1])
 
-    def points(self) -> Floats:
-        """A copy of the points, in their first order."""
-        *axes, rows = self.tree[0]
-        points = np.empty((len(self), self.dimensions))
-        points[rows.astype(np.intp)] = np.transpose(axes)
-        return points
+    @property
+    def axes(self) -> Floats:
+        """The points in this index's order, as d x N."""
+        return self.tree[0][:-1]
 
-    def nearest(self, queries: "Index | Floats", closer_than: Floats | None = None) -> Nearest:
-        """Each query's nearest point of this index.
+    @cached_property
+    def rows(self) -> Integers:
+        """The row of the point at each place."""
+        return self.tree[0][-1].astype(np.int64)
 
-        `closer_than` holds a squared distance for each query. Only strictly nearer points are then found,
-        which is much faster when there are few.
-        """
+    def edges(self, groups: int) -> Integers:
+        """The place at which each of so many groups begins, and then the end."""
+        edges = np.full(groups + 1, len(self))
+        edges[0], edges[1 : self._groups + 1] = 0, self.tree[1][: min(groups, self._groups), STOP]
+        return edges
+
+    def nearest(self, queries: "Index | Floats") -> Nearest:
+        """Each query's nearest point of this index."""
         queries = queries if isinstance(queries, Index) else Index(queries)
-        if closer_than is None:
-            return self._search(queries)
-        found = Nearest(np.full(len(queries), -1, np.int64), np.array(closer_than, np.float64))
-        self.improve(queries, found)
-        found.squared[found.row < 0] = np.inf
+        return self.search(queries).by_row(queries.rows, self.rows)
+
+    def search(self, queries: "Index") -> Found:
+        found = Found(np.empty(len(queries), np.int64), np.empty(len(queries)))
+        self._search(queries, found, 0, _NO_REACH)
         return found
 
-    def nearest_other(self) -> Nearest:
-        """Each point's nearest point in another row. A repeated point has one at distance 0."""
-        return self._search(self, others=True)
+    def improve(self, queries: "Index", held: Found, first_place: int, reach: Floats | None = None) -> None:
+        """Overwrite `held` where this index has a strictly nearer point, with places from `first_place` on.
 
-    def improve(
-        self, queries: "Index", held: Nearest, first_row: int = 0, reach: Floats | None = None
-    ) -> None:
-        """Overwrite `held` where this index has a strictly nearer point, with rows from `first_row` on.
-
-        To improve the same `held` again and again, pass the same `queries.new_reach()` each time. It learns
-        which parts of the queries are too well served to look at.
+        Equal queries must hold equal answers. To improve the same `held` again and again, pass the same
+        `queries.new_reach()` each time. It learns which parts of the queries are too well served to look at.
         """
-        self._search(queries, held, first_row, queries.new_reach() if reach is None else reach)
+        reach = queries.new_reach() if reach is None else reach
+        if not held.place.shape == held.squared.shape == (len(queries),) or len(reach) != len(
+            queries.tree[1]
+        ):
+            raise ValueError("what is held must belong to these queries")
+        self._search(queries, held, first_place, reach)
 
     def new_reach(self) -> Floats:
         return np.full(len(self.tree[1]), np.inf)
 
-    def _search(
-        self,
-        queries: "Index",
-        held: Nearest | None = None,
-        first_row: int = 0,
-        reach: Floats = _NO_REACH,
-        others: bool = False,
-    ) -> Nearest:
+    def _search(self, queries: "Index", found: Found, first_place: int, reach: Floats) -> None:
+        if queries.dimensions != self.dimensions:
+            raise ValueError("queries must have the dimensions of the index")
         count, nodes = len(queries), len(queries.tree[1])
-        found = held or Nearest(np.empty(count, np.int64), np.empty(count))
-        fitting = found.row.shape == found.squared.shape == (count,) and len(reach) == (nodes if held else 0)
-        if queries.dimensions != self.dimensions or not fitting:
-            raise ValueError("queries must have the dimensions of the index, and one limit each")
         entries = np.empty(nodes, np.int32)
         nearest_walk.narrow(queries.tree, self.tree, reach, entries)
         unrolled = (0,) * self.dimensions if self.dimensions in (2, 3) else ()
         jointly = len(self) < _SPARSE * count
-        given = (unrolled, others, jointly, first_row, reach, entries)
+        given = (unrolled, jointly, first_place, reach, entries)
 
         def answer(first: int, last: int) -> None:
-            scratch = np.empty(self._depth + 2, np.uint32), np.empty(self._depth + 2), np.empty(2 * LEAF)
+            scratch = np.empty(self._depth + 2, np.uint32), np.empty(self._depth + 2), np.empty(3 * LEAF)
             nearest_walk.search(queries.tree, self.tree, *given, *found, *scratch, first, last)
 
         # Improving on what is held is little work for each query. Walking alone is much, as are many axes.
-        effort = (count // 4 if held else count if jointly else 4 * count) * max(1, self.dimensions - 3) ** 2
-        _in_shares(answer, nodes, effort, "nearest neighbours")
-        return found
+        effort = count // 4 if len(reach) else count if jointly else 4 * count
+        _in_shares(answer, nodes, effort * max(1, self.dimensions - 3) ** 2, "nearest neighbours")
 
 
 def side_by_side(first: Callable[[], One], second: Callable[[], Other], *sizes: int) -> tuple[One, Other]:
@@ -154,34 +168,20 @@ def side_by_side(first: Callable[[], One], second: Callable[[], Other], *sizes: 
     return work.both(first, second)
 
 
-def both_ways(
-    first: Floats, second: Floats, first_groups: Integers | None = None, second_groups: Integers | None = None
-) -> tuple[Nearest, Nearest]:
-    """The nearest of `second` for each of `first`, and the nearest of `first` for each of `second`."""
-    one, other = side_by_side(
-        partial(Index, first, first_groups), partial(Index, second, second_groups), len(first), len(second)
-    )
-    return other.nearest(one), one.nearest(other)
-
-
-def mutual(forth: Nearest, back: Nearest) -> NDArray[np.bool_]:
-    """Whether each query of `forth` is in turn the nearest of its nearest point."""
-    flags = np.empty(len(forth.row), bool)
-    _in_shares(lambda *span: nearest_walk.point_back(forth.row, back.row, flags, *span), len(flags))
-    return flags
-
-
 def _sorted_keys(points: Floats, groups: Integers, bits: int, row_bits: int) -> Integers:
     count, dims = points.shape
     keys = np.empty(count, np.int64)
     if not count:
         return keys
     # The grid spans the bulk of a sample with room to spare, so that far outliers do not coarsen it.
-    sample = np.sort(points[:: count // 200 | 1], axis=0)
-    low, high = sample[len(sample) // 100], sample[-1 - len(sample) // 100]
-    width = max(float((high - low).max()), 1e-200)
-    grid = (low - 1.5 * width, (1 << bits) / (4 * width), _spread(min(dims, 64)), bits, row_bits)
-    groups = read_only(groups, np.int64)
+    sample = np.sort(points[:: count // 200 | 1].T)
+    lows, highs = sample[:, len(sample[0]) // 100].tolist(), sample[:, -1 - len(sample[0]) // 100].tolist()
+    # All grids share their lines, so that a leaf of queries mostly faces one leaf of points. Zero lies a
+    # third of the way into its cell at every scale, which keeps flat data about z = 0 in one piece.
+    exponent = math.frexp(max(*map(operator.sub, highs, lows), 1e-200))[1]
+    width, offset = 2.0**exponent, (1 + exponent % 2) / 3
+    corner = np.array([((low / width + offset - 0.5) // 1 - offset) * width for low in lows])
+    grid = (corner, (1 << bits) / (4 * width), _spread(min(dims, 64)), bits, row_bits)
     _in_shares(lambda *span: nearest_tree.morton_keys(points, groups, *grid, keys, *span), count)
     _sort(keys)
     return keys

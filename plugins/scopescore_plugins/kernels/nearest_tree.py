@@ -18,7 +18,7 @@ signed: Any = np.int64
 """Unsigned indexes spare numba a check for negative ones, but turn into floats when mixed with signed."""
 
 LEAF = lanes.WIDTH
-"""The most points in a leaf. Only a pile of equal points is larger, and its two lowest rows come first."""
+"""The most points in a leaf. Only a pile of equal points is larger, and its lowest row comes first."""
 START, STOP, CHILD, GROUP = range(4)
 SPREAD_BITS = 11
 
@@ -122,10 +122,9 @@ def _split_cell(columns: Array, start: int, stop: int) -> int:
             widest, width, cut = axis, high - low, (low + high) / 2
             cut = cut if cut < high else low
     if not width:
-        for front in range(start, start + 2):
-            for place in range(front + 1, stop):
-                if columns[dims, place] < columns[dims, front]:
-                    columns[dims, place], columns[dims, front] = columns[dims, front], columns[dims, place]
+        for place in range(start + 1, stop):
+            if columns[dims, place] < columns[dims, start]:
+                columns[dims, place], columns[dims, start] = columns[dims, start], columns[dims, place]
         return stop
     middle = np.uint64(start)
     for place in range(np.uint64(start), np.uint64(stop)):

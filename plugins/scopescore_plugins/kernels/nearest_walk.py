@@ -60,12 +60,11 @@ def search(
     queries: Tree,
     tree: Tree,
     unrolled: tuple[int, ...],
-    others: bool,
     jointly: bool,
-    first_row: int,
+    first_place: int,
     reach: Array,
     entries: Array,
-    rows: Array,
+    places: Array,
     squared: Array,
     stack: Array,
     gaps: Array,
@@ -76,49 +75,42 @@ def search(
     """Answer the leaves among the query nodes from `first` to `last`.
 
     A non-empty `unrolled` has one entry per axis, which makes their number a constant of the compiled code.
-    With `others`, a query never takes its own row. With a `reach`, only answers that beat what `squared`
-    holds are written, and the reach shrinks to match. `best` has room for a leaf's distances, then its rows.
+    With a `reach`, only answers that beat what `squared` holds are written, and the reach shrinks to match.
+    `best` has room for a leaf's distances, then their rows, then their places.
     """
     columns, nodes, _ = queries
     dims, limited = len(unrolled) if len(unrolled) else len(columns) - 1, len(reach) > 0
     for leaf in range(first, last):
-        if nodes[leaf, CHILD] or (limited and entries[leaf] < 0):
-            continue
-        start, stop, size = np.uint64(nodes[leaf, START]), np.uint64(nodes[leaf, STOP]), _size(nodes, leaf)
-        lanes.store(best, 0, lanes.where(lanes.numbers(0) < size, np.inf, -1.0))
-        lanes.store(best, LEAF, lanes.full(NONE))
-        if not limited:
-            # The answers go to scattered rows, which can be fetched during the walk.
-            for place in range(start, start + np.uint64(size)):
-                lanes.prefetch(rows, signed(columns[dims, place]))
-                lanes.prefetch(squared, signed(columns[dims, place]))
-        elif stop - start <= LEAF:
-            for place in range(start, stop):
-                best[place - start] = squared[np.uint32(columns[dims, place])]
-
         entry = entries[leaf]
+        if nodes[leaf, CHILD] or (limited and entry < 0):
+            continue
+        start, stop, size = signed(nodes[leaf, START]), signed(nodes[leaf, STOP]), _size(nodes, leaf)
+        inside = lanes.numbers(0) < size
+        held = (
+            lanes.load_where(inside, squared, start, -1.0) if limited else lanes.where(inside, np.inf, -1.0)
+        )
+        lanes.store(best, 0, held)
+        lanes.store(best, LEAF, lanes.full(NONE))
+        lanes.store(best, 2 * LEAF, lanes.full(NONE))
         if size and entry >= 0:
-            done = jointly and _walk_jointly(queries, leaf, tree, entry, dims, others, stack, gaps, best)
+            done = jointly and _walk_jointly(queries, leaf, tree, entry, dims, stack, gaps, best)
             for lane in range(0 if done else size):
-                _walk_alone(
-                    columns, nodes[leaf, START] + lane, tree, entry, dims, others, stack, gaps, best, lane
-                )
+                _walk_alone(columns, start + lane, tree, entry, dims, stack, gaps, best, lane)
 
-        worst = 0.0
-        for place in range(start, stop):
-            taken, row = np.uint32(min(signed(place - start), size - 1)), np.uint32(columns[dims, place])
-            if not limited or best[taken] < squared[row]:
-                rows[row], squared[row] = first_row + signed(best[LEAF + taken]), best[taken]
-            worst = max(worst, best[taken])
+        found, place = lanes.load(best, 0), lanes.load(best, 2 * LEAF)
         if limited:
-            reach[leaf] = worst
+            reach[leaf], inside = lanes.largest(found), found < held
+        lanes.store_where(inside, places, start, place + first_place)
+        lanes.store_where(inside, squared, start, found)
+        for in_pile in range(start + size, stop):
+            places[in_pile], squared[in_pile] = places[start], squared[start]
 
 
 @kernel(inner=True)
 def _size(nodes: Array, node: int) -> int:
-    """The points of a leaf that need looking at. Two stand for a pile, as one may be the query itself."""
+    """The points of a leaf that need looking at. The first stands for a pile."""
     size = signed(nodes[node, STOP]) - signed(nodes[node, START])
-    return int(size if size <= LEAF else 2)
+    return int(size if size <= LEAF else 1)
 
 
 @kernel(inner=True)
@@ -146,7 +138,6 @@ def _walk_jointly(
     tree: Tree,
     root: int,
     dims: int,
-    others: bool,
     stack: Array,
     gaps: Array,
     out: Array,
@@ -154,7 +145,7 @@ def _walk_jointly(
     """One walk for a whole leaf, a query in each lane. Gives up when they turn out to lie far apart."""
     columns, nodes, boxes = tree
     own, start, stride = queries[0], queries[1][leaf, START], queries[0].shape[1]
-    best, best_row = lanes.load(out, 0), lanes.load(out, LEAF)
+    best, best_row, best_place = lanes.load(out, 0), lanes.load(out, LEAF), lanes.load(out, 2 * LEAF)
     worst, patience = lanes.largest(best), PATIENCE * (_size(queries[1], leaf) + 2)
     stack[0], gaps[0], height = root, 0.0, 1
     while height and patience:
@@ -195,13 +186,14 @@ def _walk_jointly(
             for axis in range(dims):
                 step = lanes.load(own, axis * stride + start) - columns[axis, place]
                 total = total + step * step if axis else step * step
-            if others:
-                total = lanes.where(lanes.load(own, dims * stride + start) == row, np.inf, total)
-            best_row = lanes.where(_beats(total, row, best, best_row), row, best_row)
+            nearer = _beats(total, row, best, best_row)
+            best_row = lanes.where(nearer, row, best_row)
+            best_place = lanes.where(nearer, signed(place), best_place)
             best = lanes.minimum(total, best)
         worst, patience = lanes.largest(best), patience - 1
     lanes.store(out, 0, best)
     lanes.store(out, LEAF, best_row)
+    lanes.store(out, 2 * LEAF, best_place)
     return not height
 
 
@@ -212,7 +204,6 @@ def _walk_alone(
     tree: Tree,
     root: int,
     dims: int,
-    others: bool,
     stack: Array,
     gaps: Array,
     out: Array,
@@ -246,24 +237,32 @@ def _walk_alone(
             total = total + step * step if axis else step * step
         rows = lanes.load(columns, dims * stride + start)
         total = lanes.where(lanes.numbers(0) < _size(nodes, node), total, np.inf)
-        if others:
-            total = lanes.where(rows == own[dims, place], np.inf, total)
         if lanes.bits(_beats(total, rows, best, best_row)):
             best = lanes.smallest(total)
             best_row = lanes.smallest(lanes.where(total == best, rows, np.inf))
+            out[2 * LEAF + lane] = start + lanes.first_lane(lanes.bits(rows == best_row))
     out[lane], out[LEAF + lane] = best, best_row
 
 
 @kernel(inner=True)
 def _near(tree: Tree, leaf: int, boxes: Array, box: int, dims: int, reach: float) -> int:
-    """A bit for each point of a leaf whose squared distance to a box is at most `reach`."""
+    """A bit for each point of a leaf whose squared distance to a box is at most `reach`.
+
+    Without a reach yet, no query in the box has further to go than from its far corner to the best point.
+    """
     columns, nodes, _ = tree
-    total = lanes.full(0.0)
+    total, farthest, size = lanes.full(0.0), lanes.full(0.0), _size(nodes, leaf)
     for axis in range(dims):
         at = lanes.load(columns, axis * columns.shape[1] + nodes[leaf, START])
         step = at - lanes.minimum(lanes.maximum(at, boxes[box, axis]), boxes[box, dims + axis])
         total = total + step * step if axis else step * step
-    return int(~lanes.bits(total > reach) & (1 << _size(nodes, leaf)) - 1)
+    if reach == np.inf:
+        for axis in range(dims):
+            at = lanes.load(columns, axis * columns.shape[1] + nodes[leaf, START])
+            step = lanes.maximum(at - boxes[box, axis], lanes.full(boxes[box, dims + axis]) - at)
+            farthest = farthest + step * step
+        reach = lanes.smallest(lanes.where(lanes.numbers(0) < size, farthest, np.inf))
+    return int(~lanes.bits(total > reach) & (1 << size) - 1)
 
 
 @kernel(inner=True)
@@ -271,9 +270,3 @@ def _gap(low: float, high: float, boxes: Array, node: int, axis: int, dims: int)
     """The square of the distance from an interval to a box, along one axis."""
     gap: float = max(boxes[node, axis] - high, low - boxes[node, dims + axis], 0.0)
     return gap * gap
-
-
-@kernel(allocates=False)
-def point_back(forth: Array, back: Array, flags: Array, start: int, stop: int) -> None:
-    for row in range(start, stop):
-        flags[row] = 0 <= forth[row] < len(back) and back[forth[row]] == row

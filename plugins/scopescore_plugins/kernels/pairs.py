@@ -6,8 +6,9 @@ of points and not how far they spread. Time and memory follow the points and the
 """
 
 import math
+from collections.abc import Callable
 from itertools import accumulate, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from scopescore.errors import InputError
 from scopescore_plugins.kernels import grid
 from scopescore_plugins.kernels.compiler import read_only
 from scopescore_plugins.kernels.keys import Rows, Values
+
+Outcome = TypeVar("Outcome")
 
 MOST_PAIRS = 2**25
 PAIRS_PER_POINT = 4
@@ -70,6 +73,29 @@ def near_pairs(
     return pairs
 
 
+def by_runs(
+    task: Callable[[Pairs], Outcome],
+    truth: Values,
+    result: Values,
+    radius: float,
+    truth_frame: Rows,
+    result_frame: Rows,
+    *,
+    axial: float | None = None,
+    strict: bool = False,
+) -> list[Outcome]:
+    """`task` applied to the `near_pairs` of each run of frames, on threads, while they are in the cache."""
+    search = _Search(truth, result, truth_frame, result_frame, radius, axial, strict)
+
+    def run(frames: slice) -> Outcome:
+        hits, count = search.hits(frames)
+        pairs = Pairs(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
+        grid.expand(*search.points, search.in_grid, hits, *pairs)
+        return task(pairs)
+
+    return work.parallel(run, search.tasks, "pairing" if len(search.tasks) > 1 else "")
+
+
 def neighbour_counts(points: Values, frame: Rows | None, radius: float, most: int) -> Rows:
     """For each point, how many others of its frame are at most `radius` away, counted up to `most`."""
     search = _Search(points, points, frame, frame, radius, None, False)
@@ -112,7 +138,7 @@ class _Search:
         widths = np.array([radius, 2 * radius, 2 * (radius if depth is None else depth)])
         self.region = (
             1 / np.maximum(widths * _MARGIN, _NARROWEST_CELL),
-            _squared_bound(radius, strict),
+            squared_bound(radius, strict),
             -1.0 if depth is None else float(depth) if strict else math.nextafter(depth, math.inf),
         )
         self.counts = np.empty(0, np.int64)
@@ -150,7 +176,7 @@ class _Search:
         )
 
 
-def _squared_bound(radius: float, strict: bool) -> float:
+def squared_bound(radius: float, strict: bool) -> float:
     """The least square whose rounded root is too far, so that no root need be taken."""
     too_far = float(radius) if strict else math.nextafter(radius, math.inf)
     bound = too_far * too_far

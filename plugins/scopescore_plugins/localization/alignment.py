@@ -13,7 +13,7 @@ from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels.nearest import Floats, Index, Integers
 from scopescore_plugins.localization.declarations import RmsmdParameters
 from scopescore_plugins.localization.frames import FramePairing
-from scopescore_plugins.localization.neighbours import Neighbours, coordinates
+from scopescore_plugins.localization.sides import Sides, coordinates
 
 MOST_STEPS = 500
 MOST_DIMENSIONS = 100
@@ -55,15 +55,16 @@ class Aligned:
         self._axes = block.truth.axis_names
         truth, result = coordinates(block, self._parameters.time_scale)
         self._width = truth.shape[1]
-        self._truth.extend(coordinates=truth.flatten())
-        self._result.extend(coordinates=result.flatten())
+        sides = [{"coordinates": side.flatten()} for side in (truth, result)]
         if self._parameters.mode == "frame":
             pairing = block.accumulated(FramePairing)
-            self._truth.extend(group=len(self._frames) + pairing.truth)
-            self._result.extend(group=len(self._frames) + pairing.result)
+            for side, points in zip(sides, (block.truth, block.result), strict=True):
+                side["group"] = len(self._frames) + pairing.places(points)
             self._frames.extend(pairing.frames)
         else:
-            self._search = block.accumulated(Neighbours, self._parameters.time_scale)
+            self._sides = block.accumulated(Sides, self._parameters.time_scale)
+        self._truth.extend(**sides[0])
+        self._result.extend(**sides[1])
 
     def report(self) -> Report:
         before = self._before.report()
@@ -73,7 +74,7 @@ class Aligned:
         sides = self._truth.view(), self._result.view()
         truth, result = (side["coordinates"].reshape(-1, self._width) for side in sides)
         groups = [side.get("group") for side in sides]
-        rows = np.arange(len(truth)) if self._parameters.mode == "frame" else self._search.truth_rows
+        rows = np.arange(len(truth)) if self._parameters.mode == "frame" else self._sides.truth_rows
         truth = truth.take(rows, axis=0)
 
         motion = fit(truth, result, len(self._axes), *groups)
@@ -120,17 +121,16 @@ def fit(
     least = np.inf
     for step in range(MOST_STEPS):
         work.progress("aligning", step)
-        moved = motion.apply(result)
-        index = Index(moved, result_groups)
-        forth, back = index.nearest(fixed), fixed.nearest(index)
-        true, found = np.flatnonzero(forth.row >= 0), np.flatnonzero(back.row >= 0)
+        moved = Index(motion.apply(result), result_groups)
+        forth, back = moved.search(fixed), fixed.search(moved)
+        true, found = np.flatnonzero(forth.place >= 0), np.flatnonzero(back.place >= 0)
         total = forth.squared.take(true).sum() + back.squared.take(found).sum()
         if total >= least * (1 - _LEAST_GAIN):
             return best
         best, least = motion, total
         rotation, translation = _least_squares(
-            moved[:, :axes].T.take(np.concatenate([forth.row.take(true), found]), axis=1),
-            truth[:, :axes].T.take(np.concatenate([true, back.row.take(found)]), axis=1),
+            moved.axes[:axes].take(np.concatenate([forth.place.take(true), found]), axis=1),
+            fixed.axes[:axes].take(np.concatenate([true, back.place.take(found)]), axis=1),
         )
         motion = Motion(rotation @ motion.rotation, rotation @ motion.translation + translation)
     log.warning(

@@ -1,6 +1,7 @@
 """The scorers of `rmsmd`."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,16 +9,17 @@ from numpy.typing import NDArray
 
 from scopescore.data import Points
 from scopescore.plugin import Block, Report, Scorer, Undefined
-from scopescore_plugins.growing import Table
+from scopescore_plugins.growing import Column, Table
+from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.nearest import Floats, Integers, Nearest, both_ways, mutual
+from scopescore_plugins.kernels.nearest import Floats, Index, Integers, Nearest, side_by_side
 from scopescore_plugins.localization.alignment import Aligned
 from scopescore_plugins.localization.declarations import RmsmdParameters
 from scopescore_plugins.localization.frames import FramePairing
-from scopescore_plugins.localization.neighbours import Neighbours, empty_side
+from scopescore_plugins.localization.neighbours import Partners, empty_side
+from scopescore_plugins.localization.sides import Sides
 
 Columns = dict[str, NDArray[Any]]
-_ALL = np.empty(0, bool)
 
 
 def open_rmsmd(parameters: RmsmdParameters) -> Scorer:
@@ -32,32 +34,35 @@ class Pooled:
         self._parameters = parameters
 
     def add(self, block: Block[Points]) -> None:
-        search = self._search = block.accumulated(Neighbours, self._parameters.time_scale)
-        if not search.result.first:
+        time_scale = self._parameters.time_scale
+        sides = self._sides = block.accumulated(Sides, time_scale)
+        truth = self._truth = block.accumulated(Partners, time_scale, "truth").found
+        result = block.accumulated(Partners, time_scale, "result").found
+        if not (first := sides.result.first):
             self._result_sum, self._result_partners = 0.0, Table()
-        partner, squared = search.result.nearest
-        self._result_sum += float(squared.sum())
+            self._paired = np.full(sides.truth.count, -1.0)
+        self._result_sum += float(result.squared.sum())
+        _mark_pairs(*result, first, truth.place, self._paired)
         if self._parameters.partners:
-            rows = np.arange(search.result.first, search.result.count)
-            if search.emitters:
-                partner = search.truth_rows[partner]
+            partner, squared = result.by_row(sides.result.rows - first, sides.truth_rows[sides.truth.rows])
+            rows = np.arange(first, sides.result.count)
             self._result_partners.extend(**_partners(rows, Nearest(partner, squared)))
+            self._result_rows = self._result_rows if first else Column(np.int64)
+            self._result_rows.extend(sides.result.rows)
 
     def report(self) -> Report:
-        search = self._search
-        counts, nearest = (search.truth.count, search.result.count), search.truth.nearest
-        values = _values(
-            *counts,
-            float(nearest.squared.sum()) + self._result_sum,
-            int(np.count_nonzero(search.in_kernel)),
-            float(np.einsum("i,i", nearest.squared, search.in_kernel)) if all(counts) else 0.0,
-            empty_side(*counts),
-        ) | {"frames_left_out": 0}
+        sides, truth, sums = self._sides, self._truth, np.empty((3, 1))
+        counts = sides.truth.count, sides.result.count
+        _add_up(truth.squared, self._paired, np.array([0, counts[0]]), sums)
+        total, pairs, kernel_total = sums.ravel().tolist()
+        values = _values(*counts, total + self._result_sum, int(pairs), kernel_total, empty_side(*counts))
+        values["frames_left_out"] = 0
         if not self._parameters.partners:
             return Report(values)
-        truth = _partners(search.truth_rows.copy(), nearest)
-        tables = {"truth_partners": truth, "result_partners": self._result_partners.view()}
-        return Report(values, tables | {"kernel_pairs": _pairs(truth, search.in_kernel)})
+        rows = sides.truth.rows
+        own = _partners(sides.truth_rows.copy(), truth.by_row(rows, self._result_rows.values))
+        tables = {"truth_partners": own, "result_partners": self._result_partners.view()}
+        return Report(values, tables | {"kernel_pairs": _pairs(own, rows[self._paired == truth.squared])})
 
 
 class ByFrame:
@@ -73,37 +78,45 @@ class ByFrame:
 
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
-        truth, result = both_ways(
-            block.truth.coordinates, block.result.coordinates, pairing.truth, pairing.result
+        true, found = side_by_side(
+            partial(Index, block.truth.coordinates, pairing.places(block.truth)),
+            partial(Index, block.result.coordinates, pairing.places(block.result)),
+            len(block.truth),
+            len(block.result),
         )
-        in_kernel = mutual(truth, result)
-        truth_points, result_points, pairs = np.zeros((3, len(pairing.frames)), np.int64)
-        sums, kernel_sums = np.zeros((2, len(pairing.frames)))
-        _tally(pairing.truth, truth.squared, _ALL, truth_points, sums)
-        _tally(pairing.result, result.squared, _ALL, result_points, sums)
-        _tally(pairing.truth, truth.squared, in_kernel, pairs, kernel_sums)
+        truth, result, paired = found.search(true), true.search(found), np.full(len(true), -1.0)
+        _mark_pairs(*result, 0, truth.place, paired)
+        edges, sums = (
+            [side.edges(len(pairing.frames)) for side in (true, found)],
+            np.empty((2, 3, len(pairing.frames))),
+        )
+        _add_up(truth.squared, paired, edges[0], sums[0])
+        _add_up(result.squared, result.squared, edges[1], sums[1])
+        truth_points, result_points = (side[1:] - side[:-1] for side in edges)
+        totals, pairs = sums[0, 0] + sums[1, 0], sums[0, 1].astype(np.int64)
         scored = (truth_points > 0) & (result_points > 0)
         self._tables["frames"].extend(
             frame=pairing.frames,
             truth_points=truth_points,
             result_points=result_points,
-            rmsmd=np.sqrt(np.where(scored, sums, np.nan) / (truth_points + result_points)),
+            rmsmd=np.sqrt(np.where(scored, totals, np.nan) / (truth_points + result_points)),
             kernel_pairs=pairs,
         )
         if self._partners:
-            own = _partners(self._truth_rows + np.arange(len(truth.row)), truth, self._result_rows)
-            other = _partners(self._result_rows + np.arange(len(result.row)), result, self._truth_rows)
+            forth, back = truth.by_row(true.rows, found.rows), result.by_row(found.rows, true.rows)
+            own = _partners(self._truth_rows + np.arange(len(true)), forth, self._result_rows)
+            other = _partners(self._result_rows + np.arange(len(found)), back, self._truth_rows)
             self._tables["truth_partners"].extend(**own)
             self._tables["result_partners"].extend(**other)
-            self._tables["kernel_pairs"].extend(**_pairs(own, in_kernel))
-        self._truth_rows += len(truth.row)
-        self._result_rows += len(result.row)
+            self._tables["kernel_pairs"].extend(**_pairs(own, true.rows[paired == truth.squared]))
+        self._truth_rows += len(true)
+        self._result_rows += len(found)
         self._truth_points += int(truth_points[scored].sum())
         self._result_points += int(result_points[scored].sum())
         self._frames_left_out += int(np.count_nonzero(~scored))
         self._pairs += int(pairs.sum())
-        self._sum += float(sums[scored].sum())
-        self._kernel_sum += float(kernel_sums.sum())
+        self._sum += float(totals[scored].sum())
+        self._kernel_sum += float(sums[0, 2].sum())
 
     def report(self) -> Report:
         counts = self._truth_points, self._result_points
@@ -118,18 +131,34 @@ class ByFrame:
 
 
 @kernel(allocates=False)
-def _tally(
-    frames: Integers, squared: Floats, chosen: NDArray[np.bool_], counts: Integers, sums: Floats
-) -> None:
-    """Add the chosen points to their frame's count and sum, a run of equal frames at a time."""
-    count, total = 0, 0.0
-    for row in range(len(frames)):
-        taken = not len(chosen) or chosen[row]
-        count, total = count + taken, total + (squared[row] if taken else 0.0)
-        if row + 1 == len(frames) or frames[row + 1] != frames[row]:
-            counts[frames[row]] += count
-            sums[frames[row]] += total
-            count, total = 0, 0.0
+def _mark_pairs(places: Integers, squared: Floats, first: int, back: Integers, paired: Floats) -> None:
+    """Note the distance at each true point that forms a kernel pair with an estimate, numbered from `first`.
+
+    A true point only ever takes a nearer partner, so the pair lasts as long as the note equals its distance.
+    """
+    for estimate in range(len(places)):
+        if places[estimate] >= 0:
+            place, distance = np.uint64(places[estimate]), squared[estimate]
+            noted = paired[place]
+            paired[place] = distance if back[place] == first + estimate else noted
+
+
+@kernel(allocates=False)
+def _add_up(squared: Floats, paired: Floats, edges: Integers, sums: Floats) -> None:
+    """Between each two edges: the sum of all distances, the number of kernel pairs, and the sum of theirs."""
+    for group in range(len(edges) - 1):
+        total = pairs = kernel_total = lanes.full(0.0)
+        for start in range(edges[group], edges[group + 1], lanes.WIDTH):
+            inside = lanes.numbers(start) < edges[group + 1]
+            distance = lanes.load_where(inside, squared, start, 0.0)
+            in_kernel = distance == lanes.load_where(inside, paired, start, -1.0)
+            total, pairs = total + distance, pairs + lanes.where(in_kernel, 1.0, 0.0)
+            kernel_total = kernel_total + lanes.where(in_kernel, distance, 0.0)
+        sums[0, group], sums[1, group], sums[2, group] = (
+            lanes.total(total),
+            lanes.total(pairs),
+            lanes.total(kernel_total),
+        )
 
 
 def _values(
@@ -159,6 +188,7 @@ def _partners(rows: Integers, nearest: Nearest, first_partner: int = 0) -> Colum
     }
 
 
-def _pairs(truth_partners: Columns, in_kernel: NDArray[np.bool_]) -> Columns:
+def _pairs(truth_partners: Columns, rows: Integers) -> Columns:
     names = {"truth": "row", "result": "partner", "distance": "distance"}
-    return {name: truth_partners[source][in_kernel] for name, source in names.items()}
+    rows = np.sort(rows)
+    return {name: truth_partners[source][rows] for name, source in names.items()}

@@ -12,16 +12,13 @@ Integers = NDArray[np.int64]
 
 
 class FramePairing:
-    """For `block.accumulated`: the latest block's frames, and where each point belongs among them.
+    """For `block.accumulated`: the latest block's frames, checked that they can be paired.
 
     Points without frame numbers are one frame, so they can only meet a single frame.
     """
 
     frames: Integers
     """The rising frame numbers of both sides."""
-    truth: Integers
-    """Each true point's place in `frames`."""
-    result: Integers
 
     def __init__(self) -> None:
         self._frames_seen = 0
@@ -44,9 +41,9 @@ class FramePairing:
                 f"the {self._unnumbered} has no frame numbers, so it cannot be paired with "
                 f"{self._frames_seen} frames; give it a frame column, or score the whole movie",
             )
-        self.truth, self.result = self._places(truth), self._places(result)
 
-    def _places(self, points: Points) -> Integers:
+    def places(self, points: Points) -> Integers:
+        """Where each point of one of the block's sides belongs in `frames`."""
         if points.frame is None or len(self.frames) < 2:
             return np.zeros(len(points), np.int64)
         first, span = int(self.frames[0]), int(self.frames[-1] - self.frames[0]) + 1
@@ -55,10 +52,17 @@ class FramePairing:
         return np.searchsorted(self.frames, np.arange(first, first + span)).take(points.frame - first)
 
 
+def share_a_frame(wanted: Integers, found: Integers) -> bool:
+    """For rising frame numbers, some on each side."""
+    return bool(
+        wanted[0] == found[0] or (wanted.take(wanted.searchsorted(found), mode="clip") == found).any()
+    )
+
+
 def require_shared_frame(truth: Points, result: Points) -> None:
     """Refuse two numbered tables without a frame in common, and say how to renumber them."""
     wanted, found = truth.frames, result.frames
-    if not len(wanted) or not len(found) or len(np.intersect1d(wanted, found, assume_unique=True)):
+    if not len(wanted) or not len(found) or share_a_frame(wanted, found):
         return
     moved = shift_so_far(truth, result)
     raise InputError(
@@ -72,6 +76,6 @@ def require_shared_frame(truth: Points, result: Points) -> None:
 def shift_so_far(truth: Points, result: Points) -> int:
     """What was already added to the result's frames, and would be replaced by a new `frame_shift`."""
     wanted, found = truth.source, result.source
-    if "frame_shift" in wanted.settings or "frame_shift" in found.settings:
+    if wanted.shifted_by_caller or found.shifted_by_caller:
         return int(found.settings.get("frame_shift", 0))
     return found.frames_to(wanted)

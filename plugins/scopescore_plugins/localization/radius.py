@@ -7,8 +7,10 @@ import numpy as np
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
+from scopescore_plugins.kernels.pairs import squared_bound
 from scopescore_plugins.localization.declarations import DetectionParameters
-from scopescore_plugins.localization.neighbours import Neighbours, empty_side
+from scopescore_plugins.localization.neighbours import Partners, empty_side
+from scopescore_plugins.localization.sides import Sides
 from scopescore_plugins.optics import FWHM_PER_SIGMA, sigma_from_optics
 
 
@@ -19,7 +21,7 @@ class Detection:
             self._radius = FWHM_PER_SIGMA * sigma_from_optics(parameters.na, parameters.wavelength)
         else:
             self._radius = parameters.radius or 0.0
-        self._reach = _largest_square_within(self._radius)
+        self._bound = squared_bound(self._radius, strict=False)
 
     def add(self, block: Block[Points]) -> None:
         if self._parameters.radius is None and block.result.unit == "px":
@@ -28,21 +30,21 @@ class Detection:
                 "a radius from na and wavelength is in nm, not pixels; "
                 "set truth.pixel_size and result.pixel_size, or detection.radius in pixels",
             )
-        search = self._search = block.accumulated(Neighbours, None)
-        if not search.result.first:
-            self._tp, self._sum, self._claimed = 0, 0.0, np.zeros(search.truth.count, bool)
-        partner, squared = search.result.nearest
-        hits = np.flatnonzero(squared <= self._reach)
+        sides = self._sides = block.accumulated(Sides, None)
+        if not sides.result.first:
+            self._tp, self._sum, self._found = 0, 0.0, np.zeros(sides.truth.count, bool)
+        partner, squared = block.accumulated(Partners, None, "result").found
+        hits = np.flatnonzero(squared < self._bound)
         self._tp += len(hits)
         self._sum += float(squared.take(hits).sum())
-        self._claimed[partner.take(hits)] = True
+        if self._parameters.fn_rule == "nearest":
+            self._found[partner.take(hits)] = True
+        else:
+            self._found = block.accumulated(Partners, None, "truth").found.squared < self._bound
 
     def report(self) -> Report:
-        truth, result = self._search.truth, self._search.result
-        found = (
-            self._claimed if self._parameters.fn_rule == "nearest" else truth.nearest.squared <= self._reach
-        )
-        tp, fp, fn = self._tp, result.count - self._tp, truth.count - int(np.count_nonzero(found))
+        truth, result = self._sides.truth, self._sides.result
+        tp, fp, fn = self._tp, result.count - self._tp, truth.count - int(np.count_nonzero(self._found))
         empty = empty_side(truth.count, result.count)
         accuracy = (
             math.sqrt(self._sum / tp) if tp else Undefined("no estimate is within the radius of the truth")
@@ -61,13 +63,3 @@ class Detection:
                 "result_points": result.count,
             }
         )
-
-
-def _largest_square_within(radius: float) -> float:
-    """The bound on squares that matches `distance <= radius`, which `radius**2` can miss by rounding."""
-    square = radius * radius
-    while math.sqrt(square) > radius:
-        square = math.nextafter(square, 0)
-    while math.sqrt(larger := math.nextafter(square, math.inf)) <= radius:
-        square = larger
-    return square

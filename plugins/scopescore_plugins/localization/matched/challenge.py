@@ -41,6 +41,7 @@ class Challenge:
         self._counts = _Counts(parameters, parameters.min_photons)
         self._frames, self._truths, self._strays = Column(np.int64), Table(), Table()
         self._truth_rows = self._result_rows = 0
+        self._has_depth = False
 
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
@@ -51,6 +52,8 @@ class Challenge:
         if self._parameters.photon_quantile is None:
             self._counts.add(pairing.frames, truths, strays, self._dimensions)
             return
+        self._has_depth |= "z" in truths
+        truths.setdefault("z", np.full(len(truths["place"]), np.nan))
         for table, columns in ((self._truths, truths), (self._strays, strays)):
             table.extend(**columns | {"place": columns["place"] + len(self._frames)})
         self._frames.extend(pairing.frames)
@@ -59,6 +62,8 @@ class Challenge:
         if (quantile := self._parameters.photon_quantile) is None:
             return self._counts.report()
         truths = self._truths.view()
+        if not self._has_depth:
+            del truths["z"]
         known = len(photons := truths["photons"])
         threshold = math.floor(np.quantile(photons, quantile, method="hazen")) if known else math.nan
         counts = _Counts(self._parameters, threshold)
@@ -70,8 +75,8 @@ class Challenge:
         given = self._parameters
         truth, result = in_xyz(block.truth, block.result), in_xyz(block.result, block.truth)
         truth_kept, result_kept = self._inside(truth), self._inside(result)
-        truth, truth_place = truth[truth_kept], pairing.truth[truth_kept]
-        result, result_place = result[result_kept], pairing.result[result_kept]
+        truth, truth_place = truth[truth_kept], pairing.places(block.truth)[truth_kept]
+        result, result_place = result[result_kept], pairing.places(block.result)[result_kept]
         partner, stray = _match(truth, result, truth_place, result_place, given)
 
         error = result.take(partner, axis=0) - truth if len(result) else np.zeros_like(truth)

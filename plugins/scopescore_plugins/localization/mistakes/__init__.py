@@ -15,9 +15,6 @@ def check(truth: Input, result: Input) -> None:
     names = truth.axis_names
     if names != result.axis_names or sorted(names) not in (["x", "y"], ["x", "y", "z"]):
         return
-    from scopescore_plugins.localization.mistakes.glance import nothing_to_find
+    from scopescore_plugins.localization.mistakes.diagnosis import Diagnosis
 
-    if not nothing_to_find(truth, result):
-        from scopescore_plugins.localization.mistakes.diagnosis import Diagnosis
-
-        Diagnosis(truth, result).warn()
+    Diagnosis(truth, result).warn()

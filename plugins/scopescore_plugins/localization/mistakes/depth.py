@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from scopescore_plugins.kernels.nearest import Floats
+from scopescore_plugins.localization.mistakes.excerpt import median
 from scopescore_plugins.localization.mistakes.fix import roundest
-from scopescore_plugins.localization.mistakes.sample import Sample, median
+from scopescore_plugins.localization.mistakes.glance import MOST_SLOPE
+from scopescore_plugins.localization.mistakes.sample import Sample
 
-LEAST_SLOPE, MOST_SLOPE = 0.8, 1.25
 _LEAST_PAIRS = 16
 
 
@@ -31,7 +32,7 @@ def depth_error(sample: Sample) -> tuple[float, float, float] | None:
     # Wrong partners flatten the regression, and noise steepens the reverse one. The slope lies between.
     doubt = 3 * math.sqrt(max(1 - correlation**2, 0) / count)
     least, most = ratio * (abs(correlation) - doubt), ratio / abs(correlation) * (1 + doubt)
-    scaled = least > MOST_SLOPE or most < LEAST_SLOPE
+    scaled = least > MOST_SLOPE or most < 1 / MOST_SLOPE
     if correlation > 0 and not scaled:
         return None
     slopes = math.copysign(1, correlation) * np.geomspace(max(least, most / 20), most, 200)

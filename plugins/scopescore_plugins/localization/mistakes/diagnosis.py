@@ -6,13 +6,15 @@ import numpy as np
 
 from scopescore.data import Points
 from scopescore.plugin import log
-from scopescore_plugins.localization.frames import shift_so_far
+from scopescore_plugins.kernels.nearest import Floats
+from scopescore_plugins.localization.frames import share_a_frame, shift_so_far
 from scopescore_plugins.localization.mistakes.depth import depth_error
+from scopescore_plugins.localization.mistakes.excerpt import MOST_LAG, excerpt, median
 from scopescore_plugins.localization.mistakes.fix import Fix, Settings, options, roundest
-from scopescore_plugins.localization.mistakes.glance import NEGLIGIBLE_NM
+from scopescore_plugins.localization.mistakes.glance import LEAST_PROBES, NEGLIGIBLE_NM, plainly_right
 from scopescore_plugins.localization.mistakes.numbering import better_frame_shift, early_end
 from scopescore_plugins.localization.mistakes.placement import Placement, best_placement, spread
-from scopescore_plugins.localization.mistakes.sample import LEAST_PROBES, Sample, median
+from scopescore_plugins.localization.mistakes.sample import Sample
 
 _LEAST_OFFSET_NM = 15.0
 _UNMISTAKABLE_RATIO = 20
@@ -26,11 +28,16 @@ class Diagnosis:
         self._in_nm = result.unit == "nm"
         self._findings: dict[str, str] = {}
         """About positions, by the name of the event."""
-        self._disjoint = self._framed and not np.isin(truth.frames, result.frames, assume_unique=True).any()
+        self._together = int(truth.frames[0] - result.frames[0]) if self._framed else 0
+        """The shift with which both begin at the same frame."""
+        pair = excerpt(truth, result, None, self._framed)
+        if plainly_right(pair, self._in_nm, abs(self._together) <= MOST_LAG):
+            return
+        self._disjoint = self._framed and not share_a_frame(truth.frames, result.frames)
         if self._disjoint:
-            self._fix.frame_shift = int(truth.frames[0] - result.frames[0])
+            self._fix.frame_shift = self._together
 
-        sample = self._renumbered(self._sample(self._framed))
+        sample = self._renumbered(self._sample(True) if self._disjoint else Sample(pair))
         if self._check_positions(sample):
             sample = self._renumbered(self._sample(self._framed))
         if truth.dimensions == 3 and sample.usable:
@@ -52,7 +59,7 @@ class Diagnosis:
             _warn(event, finding, self._fix.position_settings(truth, result))
 
     def _sample(self, framed: bool, wide: bool = False) -> Sample:
-        return Sample(self._truth, self._result, self._fix, framed, wide)
+        return Sample(excerpt(self._truth, self._result, self._fix, framed, wide))
 
     def _renumbered(self, sample: Sample) -> Sample:
         shift = self._fix.frame_shift
@@ -80,10 +87,9 @@ class Diagnosis:
 
     def _check_begun_together(self) -> bool:
         """In dense data wrong frames and wrong positions hide each other, and pooling shows neither."""
-        earlier, together = self._fix.frame_shift, int(self._truth.frames[0] - self._result.frames[0])
-        if together == earlier:
+        if (earlier := self._fix.frame_shift) == self._together:
             return False
-        self._fix.frame_shift = together
+        self._fix.frame_shift = self._together
         sample = self._sample(True, wide=True)
         if sample.usable and self._adopt(sample, best_placement(sample, True, False)):
             return True
@@ -107,12 +113,18 @@ class Diagnosis:
             return False
         before, after = sample.as_given[0], sample.nearest(placement.positions)[0]
         turned, scaled = placement.swap or (placement.signs < 0).any(), placement.factor != 1
-        gains = median(after) < median(before) / 2
+        # Where one side covers only a part of the field, a move can gain in the median but not for the best.
+        # Shrinking the result shrinks its distances too, which is no gain either.
+        best_before, best_after = (np.sort(distances)[len(before) // 10] for distances in (before, after))
+        gains = (
+            median(after) < median(before) / 2 and best_after < 0.9 * min(placement.factor, 1) * best_before
+        )
         if self._in_nm and not (turned or scaled):
-            gains = np.abs(placement.shift).max() > _LEAST_OFFSET_NM and (gains or self._is_offset(sample))
-        # Where the truth covers only a part of the field, a move can gain in the median, but spoils the best.
-        tenth = len(before) // 10
-        if not gains or np.sort(after)[tenth] > 1.1 * np.sort(before)[tenth]:
+            gains = gains or (
+                best_after < 1.1 * best_before and self._is_offset(sample) and _fall(before, after)
+            )
+            gains &= np.abs(placement.shift).max() > _LEAST_OFFSET_NM
+        if not gains:
             return False
         if not sample.fits(placement.positions, after):
             return False
@@ -121,6 +133,8 @@ class Diagnosis:
         fix = self._fix
         fix.swap, fix.scale[:2], fix.shift[:2] = placement.swap, placement.signs, placement.shift
         evidence = f"the median distance to the truth falls from {median(before):.3g} to {median(after):.3g}"
+        if median(after) >= median(before):
+            evidence = "that brings the closer estimates nearer to the truth"
         if scaled:
             self._rescale(sample, placement.factor)
         if turned:
@@ -138,7 +152,7 @@ class Diagnosis:
         return True
 
     def _check_spread(self, sample: Sample) -> bool:
-        if not sample.usable or not all(spreads := [spread(sample.truth), spread(sample.result)]):
+        if not sample.usable or not all(spreads := list(map(spread, sample.outlines))):
             return False
         factor = spreads[0] / spreads[1]
         if not _UNMISTAKABLE_RATIO < max(factor, 1 / factor) < 1e9 or not _keeps_origin(sample, factor):
@@ -154,7 +168,7 @@ class Diagnosis:
         """The smaller side is the one in pixels or micrometres. For a slight difference, trust the truth."""
         fix, side, axes = self._fix, "truth" if factor < 1 / 3 else "result", 2
         if sample.truth.shape[1] == 3 and not 0.1 < factor < 10:
-            wanted, found = (np.ptp(np.quantile(z[:, 2], [0.1, 0.9])) for z in (sample.truth, sample.result))
+            wanted, found = (np.ptp(np.quantile(z[:, 2], [0.1, 0.9])) for z in sample.outlines)
             axes = 3 if wanted / 3 < found * factor < wanted * 3 else 2
         if side == "truth":
             fix.truth_scale[:axes] = 1 / factor
@@ -176,10 +190,16 @@ class Diagnosis:
             )
 
 
+def _fall(before: Floats, after: Floats) -> bool:
+    """Whether the distances fall by more than chance, as a ratio, in which false positives weigh little."""
+    gain = (before - after) / (before + after + 1e-300)
+    return bool(len(gain) >= 2 * LEAST_PROBES and gain.mean() > 2 * gain.std() / math.sqrt(len(gain)))
+
+
 def _keeps_origin(sample: Sample, factor: float) -> bool:
     """Another unit moves the centre as it does the spread, which a poor fit or a crop does not."""
-    wanted, found = (np.hypot(*median(side[:, :2], 0)) for side in (sample.truth, sample.result))
-    return bool(abs(found * factor - wanted) <= spread(sample.truth) + wanted / 4)
+    wanted, found = (np.hypot(*median(side[:, :2], 0)) for side in sample.outlines)
+    return bool(abs(found * factor - wanted) <= spread(sample.outlines[0]) + wanted / 4)
 
 
 def _warn(event: str, finding: str, settings: Settings) -> None:

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from scopescore_plugins.kernels.nearest import Floats
+from scopescore_plugins.localization.mistakes.excerpt import median, spread_rows
 from scopescore_plugins.localization.mistakes.fix import roundings
-from scopescore_plugins.localization.mistakes.sample import Sample, median, spread_rows
+from scopescore_plugins.localization.mistakes.sample import Sample
 
 _ORIENTATIONS = np.array(list(itertools.product((0, 1), (1, -1), (1, -1))), float)
 """Whether to swap, and the signs of x and y."""
@@ -72,7 +73,7 @@ class _Search:
 
     def starts(self) -> Floats:
         """Each orientation with the origins, the means and the middles aligned, and at two other scales."""
-        truth, result = _bulk(self._sample.truth), _bulk(self._sample.result)
+        truth, result = map(_bulk, self._sample.outlines)
         means = truth.mean(axis=1), result.mean(axis=1)
         middles = tuple((side.min(axis=1) + side.max(axis=1)) / 2 for side in (truth, result))
         origins = np.zeros(2), np.zeros(2)

@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+from scopescore_plugins.growing import Table
+
+
+def test_later_values_are_never_cut_to_the_type_of_the_first():
+    table = Table()
+    for name, size in (("a", 1), ("b", 2), ("longer", 2.5)):
+        table.extend(name=np.array([name]), size=np.array([size]))
+    np.testing.assert_equal(table.view(), {"name": ["a", "b", "longer"], "size": [1, 2, 2.5]})
+
+
+def test_columns_cannot_fall_out_of_step():
+    table = Table()
+    table.extend(x=np.zeros(1), z=np.zeros(1))
+    with pytest.raises(ValueError, match="cannot take x"):
+        table.extend(x=np.zeros(1))
