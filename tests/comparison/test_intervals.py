@@ -168,3 +168,13 @@ def test_intervals_load_no_scipy():
         "assert Blocks([30]).margins(rows, rows, 0.95)[0] > 0 and 'scipy' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_result_that_cannot_be_pooled_leaves_the_others_their_intervals():
+    truths = {name: emitters(seed, dimensions=3) for seed, name in enumerate("ab")}
+    whole = {name: fitted(truth, 1) for name, truth in truths.items()}
+    mixed = whole | {"b": whole["b"].replace(coordinates=whole["b"].coordinates[:, :2], axes="xy")}
+    results = {"mixed": mixed, "whole": whole}
+    pooled = scopescore.compare(truths, results, "challenge", data=["a", "b"], by="challenge.f1").pooled
+    assert pooled.ranking.order == ["whole"]
+    assert pooled.estimates["whole"]["challenge.f1"].interval

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from hypothesis.extra import numpy as arrays
 
 import scopescore
 from scopescore import Masks, Points, Source
-from scopescore.report.overlay.shapes import shapes
+from scopescore.report.overlay import scene
+from scopescore.report.overlay.shapes import Shapes, shapes
 from tests.report.cases import EXAMPLES, blinks, boxes, cells
 
 pytestmark = pytest.mark.usefixtures("without_charts")
@@ -203,6 +205,32 @@ def test_frames_without_markers_are_not_called_correct(scored, marked):
     truth = Masks(np.asarray(outlines)[marked], "TYX", [4][marked], parts={"outlines": outlines})
     scores, report = scored(truth, result, "ctc")
     assert report.totals()["correct"] == (scores["ctc"].values["vertices"] or 0)
+    assert report.views() == ["ctc"] * len(truth) + ["ctc, SEG outlines"]
+
+
+def test_the_outlines_of_seg_are_drawn_where_it_is_scored(scored):
+    scores, report = scored(EXAMPLES / "ctc/01_GT", EXAMPLES / "ctc/01_RES", images=EXAMPLES / "ctc/01_RES")
+    table = scores["ctc"].tables["frames"]
+    assert list(report.view("ctc, SEG outlines").frames()) == [
+        f"Frame {frame}: SEG {table['seg'][frame]:.4g}{place} of 2 \u00b7 mask00{frame}.tif"
+        for place, frame in ((1, 2), (2, 6))
+    ]
+    assert report.totals()["truth"] == scores["ctc"].values["seg_objects"]
+
+
+def test_an_outlined_slice_is_drawn_with_that_slice_of_the_result(scored):
+    slices = [boxes((1, 5, 5, 25, 25)), boxes((2, 10, 10, 20, 20), (3, 30, 30, 40, 40)), boxes()]
+    result = Masks([np.stack(slices)], "TZYX", [7])
+    outlines = Masks(slices[:2], "TZYX", [7, 7], planes=[0, 1])
+    truth = result.replace(parts={"outlines": outlines})
+    _, report = scored(truth, result, "ctc", images=np.stack(slices) > 0)
+    report.view("ctc, SEG outlines")
+    seen = [(caption[:24], report.counts(), *report.brightness((7, 7))) for caption in report.frames()]
+    assert [each[:2] for each in seen] == [
+        (f"Frame 7: SEG 1 (slice {plane})", Counter(truth=plane + 1, result=plane + 1)) for plane in (0, 1)
+    ]
+    assert seen[0][2] > seen[1][2]
+    assert "projected" not in report.text("#scene-notes")
 
 
 def test_results_are_switched_on_the_same_frame(shown):
@@ -267,11 +295,13 @@ def test_what_is_left_out_is_said(scored, monkeypatch):
     assert len(report.text("#scenes")) < 26_000
 
 
-@given(arrays.arrays(np.uint8, arrays.array_shapes(min_dims=2, max_dims=2), elements={"max_value": 2}))
-def test_outlines_enclose_just_their_pixels(image):
+@given(arrays.arrays(np.uint8, arrays.array_shapes(min_dims=2, max_dims=2), elements={"max_value": 5}))
+@pytest.mark.parametrize("strip", [30, 2**16])
+def test_outlines_enclose_just_their_pixels(strip, image):
     from matplotlib.path import Path
 
-    described = shapes(Masks(image), 0).described(3)
+    with patch("scopescore.report.overlay.tracing._STRIP_PIXELS", strip):
+        described = shapes(Masks(image), 0).described(3)
     assert described["labels"] == np.setdiff1d(image, [0]).tolist()
     centres = np.indices(image.shape)[::-1].reshape(2, -1).T
     for label, outline in zip(described["labels"], described["outlines"], strict=True):
@@ -281,3 +311,17 @@ def test_outlines_enclose_just_their_pixels(image):
             assert not steps.sum(axis=0).any()
             inside ^= Path(np.cumsum([(x, y), *steps], axis=0) / 2).contains_points(centres)
         assert (inside == (image == label).ravel()).all()
+
+
+@pytest.mark.parametrize("count", [300, 350_000])
+def test_a_window_holds_every_object_in_it_and_is_full(count):
+    rng = np.random.default_rng(count)
+    sides = [Shapes(np.arange(size), rng.random((size, 2))) for size in (count, count // 2, 5)]
+    codes = tuple(np.uint8(side.centres[:, 0] < 0.2) for side in sides[:2])
+    (left, top, right, bottom), kept = scene._window(sides, codes, (0, 0, 1, 1), 200)
+    for side, rows in zip(sides, kept, strict=True):
+        inside = (side.centres > (left + 1e-12, top + 1e-12)) & (
+            side.centres < (right - 1e-12, bottom - 1e-12)
+        )
+        assert rows.tolist() == np.flatnonzero(inside.all(axis=1)).tolist()
+    assert (len(kept[0]), left + right < 0.5) == (200, True)

@@ -21,7 +21,7 @@ _SLOW_WAVES, _MOST_IN_SLOW_WAVES = 2, 2 / 3
 
 _SPARSE = "too few frames have this value"
 _CONSTANT = "it is the same in every block of frames, which shows nothing of its spread"
-_DRIFTING = "it drifts through the movie, which so holds too few independent stretches"
+_DRIFTING = "it drifts through the movie, which leaves too few independent stretches"
 
 Interval = tuple[float, float]
 

@@ -71,7 +71,7 @@ class Pool:
         if not others and not self._choice:
             own = first.score.values[name]
             return first.score.undefined[name] if own is None else own
-        if any((part.pooling, part.names) != (first.pooling, first.names) for part in others):
+        if not _alike(parts):
             return "the data sets were scored in different ways"
         if self._choice and (why := self._inseparable(result, name)):
             return why
@@ -112,8 +112,8 @@ class Pool:
     def _by_block(self) -> tuple[dict[tuple[str, str], int], Floats]:
         """Each result's and value's row; and these rows within each block, then without each block."""
         alike: dict[tuple[object, ...], list[str]] = {}
-        for result, (first, *_) in self._terms.items():
-            if first.separable:
+        for result, parts in self._terms.items():
+            if (first := parts[0]).separable and _alike(parts):
                 alike.setdefault((id(first.pooling), *first.score.values), []).append(result)
         keys, rows = [], []
         for results in alike.values():
@@ -151,3 +151,8 @@ class Pool:
                 terms[..., places] = part.by_frame[..., rows]
             spread.append(terms)
         return np.concatenate(spread, axis=-1) if len(spread) > 1 else spread[0]
+
+
+def _alike(parts: Sequence[Terms]) -> bool:
+    first, *others = parts
+    return all((part.pooling, part.names) == (first.pooling, first.names) for part in others)

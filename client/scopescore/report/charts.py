@@ -178,14 +178,16 @@ def _tables(score: Score) -> Iterator[tuple[str, Table]]:
             distances["share of the pairs, in z"] = np.abs(table["error_z"])
         yield name, table
     # The last hundredth would squeeze all the rest against the axis.
-    share, known = (
-        np.linspace(0, 0.99, 100),
-        {key: each[np.isfinite(each)] for key, each in distances.items()},
-    )
-    if curves := {
-        key: np.quantile(each, share, method="inverted_cdf") for key, each in known.items() if len(each)
-    }:
+    share = np.linspace(0, 0.99, 100)
+    if curves := {key: found for key, each in distances.items() if len(found := _quantiles(each, share))}:
         yield "distances", {"share": share, **curves}
+
+
+def _quantiles(distances: Values, shares: Values) -> Values:
+    """Of those that are finite. One sort is quicker than a selection for each share."""
+    ordered = np.sort(distances)
+    count = int(ordered.searchsorted(np.inf))
+    return ordered[(np.ceil(shares * count).astype(np.int64) - 1).clip(0)] if count else ordered[:0]
 
 
 def _chart(plotted: _Plotted) -> Chart | None:

@@ -67,7 +67,7 @@ function describe() {
   const count = !result.scored ? ": not scored" : Object.keys(scene.words).length ? tally : "";
   const asides = [stops.length > 1 && `${+slider.value + 1} of ${stops.length}`, stop.backdrop?.name];
   byId("frame").replaceChildren(
-    stop.frame === null ? "All frames" : `Frame ${stop.frame}${count}`,
+    result.caption ?? (stop.frame === null ? "All frames" : `Frame ${stop.frame}${count}`),
     element("small", {}, asides.filter(Boolean).join(" \u00b7 ")),
   );
   const listed = classes.filter((each) => each.name in scene.words || each.members.length);
@@ -136,7 +136,7 @@ function name({ each, at }) {
 }
 
 function point(x, y, near) {
-  const place = [x, y].map((value) => +value.toPrecision(6)).map((value) => (Math.abs(value) > 10 ? value.toFixed(1) : value.toPrecision(3)));
+  const place = [x, y].map((value) => (Math.abs(value) > 10 ? value.toFixed(1) : value.toPrecision(3)));
   byId("pointed").textContent = [...near.map(name), `${place.join(", ")} ${scene.unit}`].join(" \u00b7 ");
 }
 

@@ -33,6 +33,7 @@ Box = tuple[float, float, float, float]
 LONGEST_SIDE = 1200
 _LOSSLESS_PIXELS = 256**2
 _DENSITY_SIDE = 600
+_POINTS_AT_ONCE = 2**18
 
 
 class RawImages:
@@ -130,11 +131,12 @@ def extent(size: tuple[int, ...], scored: Sequence[Input]) -> Box:
 def density(positions: NDArray[np.float64], box: Box, room: float) -> dict[str, Any]:
     """All positions as a histogram, at half brightness so that marks stand out."""
     side = _side(_DENSITY_SIDE, room)
-    column, row = (
-        np.floor((positions[:, axis] - box[axis]) * (side / (box[axis + 2] - box[axis]))) for axis in (0, 1)
-    )
-    inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < side)
-    counts = np.bincount((row * side + column)[inside].astype(np.int64), minlength=side**2)
+    scales, counts = side / np.subtract(box[2:], box[:2]), np.zeros(side**2, np.int64)
+    for start in range(0, len(positions), _POINTS_AT_ONCE):
+        some = positions[start : start + _POINTS_AT_ONCE]
+        column, row = (np.floor((some[:, axis] - box[axis]) * scales[axis]) for axis in (0, 1))
+        inside = (np.minimum(column, row) >= 0) & (np.maximum(column, row) < side)
+        counts += np.bincount((row * side + column)[inside].astype(np.int64), minlength=side**2)
     source = _encoded(np.sqrt(counts).reshape(side, -1), brightest=110)
     return {"source": source, "box": box, "is_density": True}
 

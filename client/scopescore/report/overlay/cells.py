@@ -103,7 +103,7 @@ def _listed(data: Input, marked: Table, scored: Rows) -> Outcomes:
             return found
         places = zip(*(marked[axis][here].tolist() for axis in axes), strict=True)
         waiting = Counter(zip(places, marked["code"][here].tolist(), strict=True))
-        for at, place in enumerate(in_xyz(data, keys)[:, : len(axes)].tolist()):
+        for at, place in enumerate(in_xyz(data.take(keys), len(axes)).tolist()):
             for code in (WRONG, IGNORED):
                 if waiting[key := (tuple(place), code)]:
                     waiting[key] -= 1

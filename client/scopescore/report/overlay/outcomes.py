@@ -1,6 +1,6 @@
 """What a metric made of each point, cell and link, read from its own tables. Nothing is matched here."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -52,6 +52,8 @@ class Verdict:
     """The missed and wrong links."""
     moved: Points | None = None
     """The result as the metric saw it, if it moved it first."""
+    captions: Sequence[str] = ()
+    """By frame, if the frames' numbers would mean nothing to a reader."""
     fingerprint: bytes | None = None
     """Equal for two verdicts that would be drawn alike."""
 
@@ -68,7 +70,8 @@ def have_frames(*sides: Input) -> bool:
     return all(numbered) or not all(isinstance(side, Points) for side in sides)
 
 
-def in_xyz(points: Points, rows: Rows) -> NDArray[np.float64]:
-    """The chosen rows, with axes called x, y and z in that order."""
-    names, chosen = points.axis_names, points.coordinates.take(rows, axis=0)
-    return chosen[:, np.argsort(names)] if set(names) <= set("xyz") else chosen
+def in_xyz(points: Points, count: int) -> NDArray[np.float64]:
+    """The first so many axes, with those called x, y and z in that order. It is a view if it can be."""
+    names = points.axis_names
+    order = np.argsort(names)[:count] if set(names) <= set("xyz") else np.arange(0)
+    return points.coordinates[:, slice(count) if (order == np.arange(len(order))).all() else order]

@@ -26,6 +26,8 @@ MOST_MARKS = 40_000
 MOST_OUTLINES = 60_000
 """In one scene, since tracing them takes time."""
 _BYTES_PER_MARK = 6
+_SAMPLE = 100_000
+"""So many objects are enough to tell where they lie."""
 
 
 @dataclass(eq=False)
@@ -121,6 +123,8 @@ class Scene:
             marks = result.described(self._decimals)
             marks |= {"codes": _digits(other[rows]), "truth_codes": _digits(own[kept[0]])}
             marks["scored"] = verdict.frames is None or frame in verdict.frames
+            if verdict.captions and frame is not None:
+                marks["caption"] = verdict.captions[frame]
             if verdict.partners is not None and len(truth):
                 partners = verdict.partners[result.keys]
                 places = truth.keys.searchsorted(partners).clip(max=len(truth) - 1)
@@ -173,7 +177,13 @@ class Scene:
             )
         if any(stop["backdrop"] and "is_density" in stop["backdrop"] for stop in stops):
             notes.append("Zoom out for the density of all points, in grey.")
-        if self._dimensions > 2:
+        if self.judged[0][1].captions:
+            notes.append(
+                "SEG is scored on these images alone. An object that is not outlined does not count."
+            )
+        if self._dimensions > 2 and not all(
+            isinstance(side, Masks) and (side.planes >= 0).all() for side in self._scored
+        ):
             notes.append(
                 "Objects are projected onto the x-y plane, and a raw volume shows its maximum along z."
             )
@@ -188,7 +198,7 @@ def _bounds(positions: list[NDArray[np.float64]]) -> backdrops.Box | None:
     """Around all positions, unless a few strays would shrink the rest to a dot."""
     if not sum(map(len, positions)):
         return None
-    sample = np.concatenate([each[:: len(each) // 100_000 + 1] for each in positions])
+    sample = np.concatenate([each[:: len(each) // _SAMPLE + 1] for each in positions])
     least, low, high, most = np.percentile(sample, (0, 1, 99, 100), axis=0, method="nearest")
     span = float((high - low).max() or (most - least).max()) or 1.0
     low, high = np.maximum(least, low - span) - span / 50, np.minimum(most, high + span) + span / 50
@@ -200,16 +210,24 @@ def _window(
     sides: list[Shapes], codes: tuple[Codes, Codes], box: backdrops.Box, most: int
 ) -> tuple[backdrops.Box, list[Rows]]:
     """The largest square about the densest errors with at most `most` objects a side, and their rows."""
-    wrong = [side.centres[each % JOINED == WRONG] for side, each in zip(sides, codes, strict=False)]
-    spots = np.concatenate(wrong) if any(map(len, wrong)) else max(sides, key=len).centres
-    x, y = spots[:: len(spots) // 200_000 + 1].T
+    wrong = [np.flatnonzero(each % JOINED == WRONG) for each in codes]
+    step, fullest = sum(map(len, wrong)) // _SAMPLE + 1, max(sides, key=len)
+    spots = np.concatenate([side.centres[rows[::step]] for side, rows in zip(sides, wrong, strict=False)])
+    x, y = (spots if len(spots) else fullest.centres[:: len(fullest) // _SAMPLE + 1]).T
     counts, *edges = np.histogram2d(x, y, 16, [box[::2], box[1::2]])
     peak = np.unravel_index(counts.argmax(), counts.shape)
     centre = np.array([edge[at : at + 2].mean() for edge, at in zip(edges, peak, strict=True)])
-    reaches = [side.reach(centre) for side in sides]
-    half = min(np.partition(reach, most)[most] for reach in reaches if len(reach) > most)
+    # A sample gives a square that is somewhat too large, so that only what lies in it is looked at closely.
+    half = math.inf
+    for side in sides:
+        step = len(side) // _SAMPLE + 1
+        if (rank := 2 * most // step + 10) < len(reach := side.reach(centre, slice(None, None, step))):
+            half = min(half, np.partition(reach, rank)[rank])
+    near = [side.within(centre, half) for side in sides]
+    reaches = [side.reach(centre, rows) for side, rows in zip(sides, near, strict=True)]
+    half = min([half, *(np.partition(reach, most)[most] for reach in reaches if len(reach) > most)])
     left, top, right, bottom = np.concatenate([centre - half, centre + half]).tolist()
-    return (left, top, right, bottom), [np.flatnonzero(reach < half) for reach in reaches]
+    return (left, top, right, bottom), [rows[reach < half] for rows, reach in zip(near, reaches, strict=True)]
 
 
 def _digits(codes: NDArray[Any]) -> str:

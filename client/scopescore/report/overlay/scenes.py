@@ -8,7 +8,7 @@ from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.report.details import Detailed
-from scopescore.report.overlay import backdrops
+from scopescore.report.overlay import backdrops, outlined
 from scopescore.report.overlay.cells import cell_verdicts
 from scopescore.report.overlay.outcomes import Verdict, have_frames
 from scopescore.report.overlay.points import point_verdicts
@@ -20,9 +20,13 @@ def scenes(
 ) -> list[Scene]:
     """A data set's scenes. Those of the metric `first` lead."""
     groups: dict[tuple[str, str | None], list[tuple[Detailed, Verdict]]] = {}
+    outlines = next(filter(None, map(outlined.outlines_of, results)), None)
     for detailed in results:
-        for verdict in _verdicts(detailed):
-            groups.setdefault((verdict.title, detailed.result.unit), []).append((detailed, verdict))
+        own = outlined.outlines_of(detailed)
+        # A truth that has nothing but outlines would be missing from any other view.
+        views = [(detailed, verdict) for verdict in _verdicts(detailed) if not own or detailed.truth]
+        for view in views + ([outlined.outlined_view(detailed, own)] if own else []):
+            groups.setdefault((view[1].title, detailed.result.unit), []).append(view)
     images = None
     try:
         images = raw.by_frame(results[0].truth, results[0].result) if raw and results else None
@@ -33,7 +37,10 @@ def scenes(
         # Two metrics that list the very same errors need only one scene.
         look = tuple(verdict.fingerprint or (title, unit) for _, verdict in judged)
         if look not in found:
-            found[look] = Scene(f"{name}: {title}" if name else title, judged, images)
+            shown = images
+            if images and outlines and title == outlined.TITLE:
+                shown = outlined.where_outlined(images, outlines)
+            found[look] = Scene(f"{name}: {title}" if name else title, judged, shown)
     return list(found.values())
 
 
