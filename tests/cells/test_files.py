@@ -5,6 +5,7 @@ import struct
 import subprocess
 import sys
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -383,3 +384,50 @@ def test_the_example_is_what_its_script_draws():
 def test_a_tilde_before_a_name_is_part_of_the_name():
     with pytest.raises(InputError, match="~nobody-here"):
         scopescore.read(ROOT / "examples/cells/truth", tracks="~nobody-here.txt")
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+@pytest.mark.parametrize("wide", [[1, 3, 5, 7, 9, 11], [4]], ids=["every other", "one that is not sampled"])
+def test_bare_pages_of_several_pixel_types_keep_their_order_and_values(wide, compression):
+    images = [
+        np.full((6, 8), 70_000 + at, "u4") if at in wide else np.full((6, 8), at, "u2") for at in range(12)
+    ]
+    with tifffile.TiffWriter("a.tif") as writer:
+        for image in images:
+            writer.write(image, metadata=None, compression=compression)
+    assert np.array_equal(read("a.tif", axes="TYX"), images)
+    with pytest.raises(InputError, match="a volume or a movie"):
+        read("a.tif")
+
+
+def test_threads_read_one_stack_at_once_and_leave_no_file_open():
+    import psutil
+
+    stack = np.random.default_rng(0).integers(0, 99, (60, 40, 50), np.uint16)
+    tifffile.imwrite("a.tif", stack, compression="zlib", rowsperstrip=3, metadata=None)
+    masks = read("a.tif", axes="TYX")
+    with ThreadPoolExecutor(8) as pool:
+        assert np.array_equal(list(pool.map(masks.__getitem__, range(60))), stack)
+    assert not [file for file in psutil.Process().open_files() if file.path.endswith("a.tif")]
+
+
+def test_a_file_of_an_ome_set_is_read_alone():
+    planes = "".join(
+        f'<TiffData FirstT="{at}" PlaneCount="1"><UUID FileName="t{at}.tif">urn:uuid:{at}</UUID></TiffData>'
+        for at in range(2)
+    )
+    sizes = 'DimensionOrder="XYZCT" Type="uint16" SizeX="8" SizeY="6" SizeZ="1" SizeC="1" SizeT="2"'
+    for at in range(2):
+        xml = f'<OME UUID="urn:uuid:{at}"><Image><Pixels {sizes}>{planes}</Pixels></Image></OME>'
+        tifffile.imwrite(f"t{at}.tif", MOVIE[at], description=xml, metadata=None, compression="zlib")
+    assert tifffile.imread("t1.tif").shape == (2, 6, 8)
+    assert np.array_equal(read("t1.tif"), MOVIE[1:2])
+    assert np.array_equal(read("t*.tif"), MOVIE[:2])
+
+
+def test_a_cut_off_array_is_refused():
+    save({"whole.npy": MOVIE})
+    for size in (7, 40, 200):
+        save({"cut.npy": Path("whole.npy").read_bytes()[:size]})
+        with pytest.raises(InputError, match="cut-off"):
+            read("cut.npy", axes="TYX")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +20,9 @@ LARGEST_LABEL = 2**32 - 1
 MOST_PIXELS = 2**30
 """In one image or volume. Movies have no such limit, since they are never held whole."""
 MOST_IMAGES = 10**6
+
+_WORTH_A_THREAD = 2**18
+"""In bytes. Reading a smaller image is mostly Python, for which threads only queue."""
 
 
 class Masks(Images, Input):
@@ -119,10 +122,13 @@ class Masks(Images, Input):
         )
 
     def loaded(self) -> Self:
+        images = [load() for load in self.loaders[:1]]
+        if len(self) > 1 and images[0].nbytes >= _WORTH_A_THREAD:
+            images += work.parallel(self.__getitem__, range(1, len(self)))
+        else:
+            images += [load() for load in self.loaders[1:]]
         return self.replace(
-            loaders=[
-                partial(np.asarray, image) for image in work.parallel(self.__getitem__, range(len(self)))
-            ],
+            loaders=[partial(np.asarray, image) for image in images],
             parts=self._each_part(lambda part: part.loaded()),
         )
 
@@ -157,14 +163,30 @@ def _load(images: Any, position: int, axes: str, name: str) -> NDArray[Any]:
         colour = "; a colour image holds no labels" if labels.shape[-1:] in ((3,), (4,)) else ""
         raise InputError("INVALID_AXES", f"{name} has shape {labels.shape}, which is not {axes}{colour}")
     check_pixels(labels.shape, name)
+    return _as_unsigned(labels, name)
+
+
+def _as_unsigned(labels: NDArray[Any], name: str) -> NDArray[Any]:
     kind, width = labels.dtype.kind, labels.dtype.itemsize
-    if labels.size and (kind in "if" or width == 8):
-        if kind == "f" and (fractional := labels != np.rint(labels)).any():
-            raise InputError("INVALID_LABEL", f"{name} has the fractional label {labels[fractional][0]}")
-        if kind != "u" and labels.min() < 0:
-            raise InputError("INVALID_LABEL", f"{name} has the negative label {labels.min()}")
-        if (kind == "f" or width == 8) and labels.max().item() > LARGEST_LABEL:
-            raise InputError("INVALID_LABEL", f"{name} has the label {labels.max()}; the limit is 2^32 - 1")
-    if kind == "i" and width < 8 and labels.dtype.isnative:
-        labels = labels.view(f"u{width}")
-    return np.ascontiguousarray(labels, dtype=np.uint32 if kind == "f" else f"u{min(width, 4)}")
+    unsigned = f"u{4 if kind == 'f' else min(width, 4)}"
+    if kind in "bu" and width <= 4:
+        return np.ascontiguousarray(labels, unsigned)
+    if kind == "f" and (fractional := labels != np.rint(labels)).any():
+        raise InputError("INVALID_LABEL", f"{name} has the fractional label {labels[fractional][0]}")
+    if labels.dtype.isnative and width <= 8:
+        # As bits, a negative number is larger than any other, so one pass clears nearly every image.
+        bits = labels.view(f"u{width}")
+        if bits.max(initial=0) < _bits_of_large_label(labels.dtype):
+            signed = labels.astype(unsigned.replace("u", "i"), order="C", copy=False)
+            return signed.view(unsigned)
+    if labels.min(initial=0) < 0:
+        raise InputError("INVALID_LABEL", f"{name} has the negative label {labels.min()}")
+    if labels.max(initial=0).item() > LARGEST_LABEL:
+        raise InputError("INVALID_LABEL", f"{name} has the label {labels.max()}; the limit is 2^32 - 1")
+    return np.ascontiguousarray(labels, unsigned)
+
+
+@cache
+def _bits_of_large_label(dtype: np.dtype[Any]) -> int:
+    limits = np.finfo(dtype) if dtype.kind == "f" else np.iinfo(dtype)
+    return int(np.array(min(int(limits.max), 2**31 - 1), dtype).view(f"u{dtype.itemsize}"))

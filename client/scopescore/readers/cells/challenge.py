@@ -6,12 +6,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from scopescore.data import Masks, Source
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.cells.files import Role, is_image, named, note_unused, two_files
+from scopescore.readers.cells.images import ImageFile, open_image
 from scopescore.readers.cells.labels import frame_axes, read_frame
 from scopescore.readers.cells.track_table import read_track_table
 from scopescore.readers.location import Location, digest
@@ -50,13 +49,7 @@ def _truth(location: Location, role: Role) -> Masks:
     markers, used = _movie(tracked, "man_track", "man_track.txt") if tracked else (None, [])
     outlined = inner("seg") if role == "truth" and location.side != "result" else None
     files = _numbered(outlined, r"man_seg_?(\d{1,9})(?:_(\d{1,9}))?", []) if outlined else {}
-    if markers is not None:
-        axes = markers.axes
-    elif files:
-        sliced = any(plane >= 0 for _, plane in files)
-        axes = "TZYX" if sliced else f"T{frame_axes(next(iter(files.values())))}"
-        markers = Masks([], axes)
-    else:
+    if markers is None and not files:
         raise InputError(
             "FRAMES_MISSING",
             f"{location.path} has no images such as TRA/man_track000.tif"
@@ -67,9 +60,13 @@ def _truth(location: Location, role: Role) -> Masks:
             "truth_as_result",
             message=f"{location.path.name} is a truth folder, so its TRA markers are scored as the result",
         )
-    parts = {**markers.parts, "outlines": _masks(files, axes)} if files else markers.parts
+    if files:
+        outlines = _masks(files, None if markers is None else markers.axes)
+        markers = Masks([], outlines.axes) if markers is None else markers
+        markers = markers.replace(parts={**markers.parts, "outlines": outlines})
+    assert markers is not None
     source = replace(_source(markers, [*used, *files.values()]), kind="markers")
-    return markers.replace(parts=parts, source=source)
+    return markers.replace(source=source)
 
 
 def _movie(location: Location, prefix: str, table_name: str) -> tuple[Masks | None, list[Path]]:
@@ -77,11 +74,11 @@ def _movie(location: Location, prefix: str, table_name: str) -> tuple[Masks | No
     table = named(location.files, table_name)
     files = _numbered(location, prefix + r"_?(\d{1,9})()", [table] if table else [])
     lineage = read_track_table(table) if table else None
-    frames = np.array([frame for frame, _ in files], np.int64)
-    missing = frames[:-1][np.diff(frames) > 1] + 1 if table or prefix == "man_track" else frames[:0]
+    frames = [frame for frame, _ in files]
+    needed = {frame + 1 for frame in frames[:-1] if table or prefix == "man_track"}
     if lineage is not None and len(lineage):
-        missing = np.union1d(missing, np.setdiff1d([lineage.begin.min(), lineage.end.max()], frames))
-    if len(missing):
+        needed |= {int(lineage.begin.min()), int(lineage.end.max())}
+    if missing := sorted(needed.difference(frames)):
         raise InputError(
             "FRAMES_MISSING",
             f"{location.path} lacks frame {missing[0]}, such as {prefix}{missing[0]:03}.tif; "
@@ -89,7 +86,7 @@ def _movie(location: Location, prefix: str, table_name: str) -> tuple[Masks | No
         )
     if not files:
         return None, []
-    masks = _masks(files, f"T{frame_axes(next(iter(files.values())))}")
+    masks = _masks(files)
     if lineage is not None:
         masks = masks.replace(parts={"lineage": lineage}, labels_are_tracks=True)
     return masks, [*files.values(), *([table] if table else [])]
@@ -115,9 +112,18 @@ def _numbered(location: Location, stem: str, also_used: Sequence[Path]) -> Files
     return dict(sorted(files.items()))
 
 
-def _masks(files: Files, axes: str) -> Masks:
+def _masks(files: Files, axes: str | None = None) -> Masks:
+    sources: list[Path | ImageFile] = list(files.values())
+    if axes is None and any(plane >= 0 for _, plane in files):
+        axes = "TZYX"
+    elif axes is None:
+        sources[0] = first = open_image(next(iter(files.values())))
+        axes = f"T{frame_axes(first)}"
     return Masks(
-        [partial(read_frame, path, "YX" if plane >= 0 else axes[1:]) for (_, plane), path in files.items()],
+        [
+            partial(read_frame, source, "YX" if plane >= 0 else axes[1:])
+            for (_, plane), source in zip(files, sources, strict=True)
+        ],
         axes,
         [frame for frame, _ in files],
         names=[path.name for path in files.values()],

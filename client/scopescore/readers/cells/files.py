@@ -3,28 +3,18 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from scopescore.data.frame_names import frame_number, natural_order, stem
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.location import Location
 
-if TYPE_CHECKING:
-    from scopescore.readers.text import TextTable
-
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PNG = b"\x89PNG"
 NPY = b"\x93NUMPY"
 
 _IMAGE_SUFFIXES = {".tif", ".tiff", ".png", ".npy", ".jpg", ".jpeg", ".pkl", ".pickle"}
-_TELLING_COLUMNS = {
-    "yit": (b"cell_number", b"cell number", b"frame_number", b"frame number"),
-    "trackmate": (b"position_x", b"spot_source_id"),
-    "cellprofiler": (b"imagenumber",),
-}
-_LOWER_CASE = bytes(range(256)).lower()
-_TRACKMATE_ROOT = re.compile(rb"<(TrackMate[\s>]|Tracks\s+nTracks)")
 
 Role = Literal["truth", "markers", "result"]
 """The Cell Tracking Challenge's NN_GT, NN_GT/TRA and NN_RES."""
@@ -38,23 +28,6 @@ def head(path: Path, size: int = 8) -> bytes:
 def is_image(path: Path) -> bool:
     """By its name too, so that a damaged or unsuitable image is refused and not passed over."""
     return path.suffix.lower() in _IMAGE_SUFFIXES or head(path).startswith((*TIFF, PNG, NPY))
-
-
-def table_formats(paths: Sequence[Path]) -> dict[str, list[Path]]:
-    """For each format, the files that may be its tables."""
-    found: dict[str, list[Path]] = {}
-    for path in paths:
-        # Dropping zero bytes lets the names show in UTF-16 too.
-        start = head(path, 2**16).translate(_LOWER_CASE, b"\0")
-        for name, columns in _TELLING_COLUMNS.items():
-            if any(column in start for column in columns):
-                found.setdefault(name, []).append(path)
-    return found
-
-
-def is_trackmate_xml(start: bytes) -> bool:
-    text = start[:4096].replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    return text.startswith(b"<") and _TRACKMATE_ROOT.search(text) is not None
 
 
 def challenge_folder(location: Location) -> Role | None:
@@ -74,14 +47,6 @@ def challenge_folder(location: Location) -> Role | None:
 def named(paths: Iterable[Path], name: str) -> Path | None:
     """The path with this lower-case name, in whatever case."""
     return next((path for path in sorted(paths) if path.name.lower() == name), None)
-
-
-def only_one(tables: Sequence["TextTable"], things: str) -> "TextTable":
-    if len(tables) > 1:
-        raise InputError(
-            "AMBIGUOUS_COLUMNS", f"{tables[0].path} and {tables[1].path} both list {things}; name one of them"
-        )
-    return tables[0]
 
 
 def frames_of(files: Sequence[Path], by_name: bool) -> tuple[dict[Path, int], bool]:

@@ -2,23 +2,25 @@
 
 import logging
 import math
+import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data.masks import check_pixels
 from scopescore.errors import InputError
-from scopescore.readers.cells.files import NPY, PNG, TIFF, head
-from scopescore.readers.tables.damage import reporting_damage
+from scopescore.readers.cells.files import NPY, PNG, TIFF
+from scopescore.readers.damage import reporting_damage
 
-_FILTERS = threading.Lock()
+_decoder = threading.local()
+"""Holds tifffile's `complaints` while a thread is decoding."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,8 @@ class ImageFile:
     """Given (start, count), that stretch of the pixels in C order."""
     has_channels: bool = False
     """Whether the file calls a leading axis colour. That is often wrong, so `axes` overrules it."""
+    mapped: Callable[[], NDArray[Any]] | None = None
+    """For NPY, which may also hold a table: gives the whole array without reading it."""
 
     def image(self, shape: tuple[int, ...], position: int = 0) -> NDArray[Any]:
         """One of the successive images of `shape` that the file holds."""
@@ -39,16 +43,16 @@ class ImageFile:
             return self.decode(position * size, size).reshape(shape)
 
 
-def open_image(path: Path, at_once: bool = False) -> ImageFile:
-    """`at_once` says that the pixels are wanted next, which spares a lone TIFF page a second opening."""
-    with _decoding(path):
-        start = head(path, 256)
+def open_image(path: Path) -> ImageFile:
+    with _decoding(path), path.open("rb") as file:
+        start = file.read(256)
+        file.seek(0)
         if start.startswith(TIFF):
-            return _open_tiff(path, at_once)
+            return _open_tiff(path, file)
         if start.startswith(PNG):
-            return _open_png(path)
+            return _open_png(path, file)
         if start.startswith(NPY) and b"'|O'" not in start.partition(b"}")[0]:
-            return _open_npy(path)
+            return _open_npy(path, file)
     if start.startswith((NPY, b"\x80")):
         problem = (
             "holds pickled objects, which can run code and are never loaded; save an array of numbers or, "
@@ -71,47 +75,57 @@ def colour_image(path: Path) -> InputError:
 @contextmanager
 def _decoding(path: Path) -> Iterator[None]:
     """Refuse a damaged file, also where tifffile only logs that it has lost pages."""
-    thread, complaints = threading.get_ident(), []
-
-    def overhear(record: logging.LogRecord) -> bool:
-        if record.thread == thread and record.levelno >= logging.ERROR:
-            complaints.append(record.getMessage())
-        return record.thread != thread
-
-    logger = logging.getLogger("tifffile")
-    with _FILTERS:
-        logger.filters = [*logger.filters, overhear]
+    _decoder.complaints = []
     try:
         with reporting_damage(path, "image"):
             yield
-            if complaints:
-                raise EOFError(complaints[0])
+            if _decoder.complaints:
+                raise EOFError(_decoder.complaints[0])
     finally:
-        with _FILTERS:
-            logger.filters = [other for other in logger.filters if other is not overhear]
+        _decoder.complaints = None
 
 
-def _open_npy(path: Path) -> ImageFile:
-    def mapped() -> Any:
-        return np.load(path, mmap_mode="r", allow_pickle=False)
+def _overhear(record: logging.LogRecord) -> bool:
+    complaints = getattr(_decoder, "complaints", None)
+    if complaints is not None and record.levelno >= logging.ERROR:
+        complaints.append(record.getMessage())
+    return complaints is None
+
+
+logging.getLogger("tifffile").addFilter(_overhear)
+
+
+def _open_npy(path: Path, file: BinaryIO) -> ImageFile:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, is_transposed, stored = read_header(file)
+    offset = file.tell()
+    if stored.hasobject or min(shape, default=0) < 0:
+        raise ValueError("its header describes no array of numbers")
+    if offset + math.prod(shape) * stored.itemsize > file.seek(0, 2):
+        raise EOFError("its values end early")
+
+    def mapped() -> NDArray[Any]:
+        with path.open("rb") as file:
+            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.ndarray(shape, stored, content, offset, order="F" if is_transposed else "C")
 
     # Mapped anew for each frame, so that the frames already read do not stay in memory.
     def transposed(start: int, count: int) -> NDArray[Any]:
         return np.array(mapped().flat[start : start + count])
 
-    array = mapped()
-    as_stored = partial(_read_contiguous, path, array.offset, array.dtype)
-    return ImageFile(path, "npy", array.shape, as_stored if array.flags.c_contiguous else transposed)
+    decode = transposed if is_transposed else partial(_read_contiguous, path, offset, stored)
+    return ImageFile(path, "npy", shape, decode, mapped=mapped)
 
 
-def _open_png(path: Path) -> ImageFile:
+def _open_png(path: Path, file: BinaryIO) -> ImageFile:
     from PIL.PngImagePlugin import PngImageFile
 
     def decode(start: int, count: int) -> NDArray[Any]:
         with PngImageFile(path) as image:
             return np.asarray(image).astype(np.uint8) if image.mode == "1" else np.asarray(image)
 
-    with PngImageFile(path) as image:
+    with PngImageFile(file) as image:
         if len(image.getbands()) > 1:
             raise colour_image(path)
         if image.n_frames > 1:
@@ -119,43 +133,53 @@ def _open_png(path: Path) -> ImageFile:
         return ImageFile(path, "png", (image.height, image.width), decode)
 
 
-def _open_tiff(path: Path, at_once: bool, **flags: Any) -> ImageFile:
+class _Stream(threading.local):
+    """Stands for the file that the calling thread has open, so that one parse of a TIFF serves all reads."""
+
+    file: BinaryIO | None = None
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.file, name)
+
+
+def _open_tiff(path: Path, file: BinaryIO, **flags: Any) -> ImageFile:
     import tifffile
 
-    with tifffile.TiffFile(path, **flags) as tiff:
-        series = tiff.series
-        if series[0].is_multifile:
-            return _open_tiff(path, at_once, is_ome=False, is_mmstack=False, is_ndtiff=False)
-        first, page = series[0], series[0].keyframe
-        if page.shaped[-1] > 1:
-            raise colour_image(path)
-        if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
-            raise InputError("UNKNOWN_FORMAT", f"{path} has JPEG compression, which changes labels")
-        check_pixels(page.shape, str(path))
-        if first.kind in ("generic", "uniform", "shaped") and (tiff.is_imagej or _has_lost_pages(tiff)):
-            raise EOFError("it ends before its last image")
-        # A movie that was written frame by frame has a series for each.
-        if any(other.shape != first.shape for other in series):
-            raise InputError(
-                "SHAPE_MISMATCH", f"{path} holds images of different shapes; save each by itself"
-            )
-        shape = first.shape if len(series) == 1 else (len(series), *first.shape)
-        if len(series) == 1 and first.dataoffset is not None:
-            stored = first.dtype.newbyteorder(tiff.byteorder)
-            if first.dataoffset + first.nbytes > tiff.filehandle.size:
-                raise EOFError("its pixels end early")
-            decode = partial(_read_contiguous, path, first.dataoffset, stored)
-        else:
-            pages: list[Any] = [each for one in series for each in one.pages]
-            if None in pages or len(pages) * page.size != math.prod(shape):
-                raise EOFError("some of its pages are missing")
-            decode = partial(_read_pages, path, [each.offset for each in pages], page.shape)
-            if at_once and len(pages) == 1:
-                decode = partial(_stretch, page.asarray(maxworkers=1))
-        has_channels = any(
-            axis in "CS" and size > 1 for axis, size in zip(first.axes, first.shape, strict=True)
-        )
+    stream: Any = _Stream()
+    stream.file = file
+    tiff = tifffile.TiffFile(stream, offset=0, **flags)
+    series = tiff.series
+    first, page = series[0], series[0].keyframe
+    if first.is_multifile:
+        tiff.close()
+        return _open_tiff(path, file, is_ome=False, is_mmstack=False, is_ndtiff=False)
+    if page.shaped[-1] > 1:
+        raise colour_image(path)
+    if page.compression in (tifffile.COMPRESSION.JPEG, tifffile.COMPRESSION.OJPEG):
+        raise InputError("UNKNOWN_FORMAT", f"{path} has JPEG compression, which changes labels")
+    check_pixels(page.shape, str(path))
+    is_bare = first.kind in ("generic", "uniform")
+    if (is_bare or first.kind == "shaped") and (tiff.is_imagej or _has_lost_pages(tiff)):
+        raise EOFError("it ends before its last image")
+    # A movie that was written frame by frame has a series for each. Bare pages have one for each pixel type.
+    if len({one.keyframe.shape if is_bare else one.shape for one in series}) > 1:
+        raise InputError("SHAPE_MISMATCH", f"{path} holds images of different shapes; save each by itself")
+    has_channels = any(axis in "CS" and size > 1 for axis, size in zip(first.axes, first.shape, strict=True))
+    shape = first.shape
+    if len(series) == 1 and first.dataoffset is not None:
+        if first.dataoffset + first.nbytes > tiff.filehandle.size:
+            raise EOFError("its pixels end early")
+        decode = partial(_read_contiguous, path, first.dataoffset, first.dtype.newbyteorder(tiff.byteorder))
         return ImageFile(path, "tiff", shape, decode, has_channels)
+
+    pages: list[Any] = [each for one in series for each in one.pages]
+    if len(series) > 1:
+        shape = (len(pages), *page.shape) if is_bare else (len(series), *shape)
+    if None in pages or len(pages) * page.size != math.prod(shape):
+        raise EOFError("some of its pages are missing")
+    if is_bare:
+        pages.sort(key=lambda each: each.treeindex)
+    return ImageFile(path, "tiff", shape, partial(_read_pages, path, stream, pages, is_bare), has_channels)
 
 
 def _has_lost_pages(tiff: Any) -> bool:
@@ -168,23 +192,15 @@ def _read_contiguous(path: Path, offset: int, stored: np.dtype[Any], start: int,
     return np.fromfile(path, stored, count, offset=offset + start * stored.itemsize)
 
 
-def _stretch(pixels: NDArray[Any], start: int, count: int) -> NDArray[Any]:
-    return pixels.reshape(-1)[start : start + count]
-
-
 def _read_pages(
-    path: Path, offsets: list[int], shape: tuple[int, ...], start: int, count: int
+    path: Path, stream: _Stream, pages: list[Any], is_bare: bool, start: int, count: int
 ) -> NDArray[Any]:
-    """Going straight to a page's offset spares a walk through all the pages before it."""
-    import tifffile
-
-    size, planes = math.prod(shape), []
-    with tifffile.TiffFile(path) as tiff:
+    size, planes = pages[0].size, []
+    with path.open("rb") as stream.file:
         for index in range(start // size, -(-(start + count) // size)):
-            if (page := tiff.pages.first).offset != offsets[index]:
-                tiff.filehandle.seek(offsets[index])
-                page = tifffile.TiffPage(tiff, index=index)
-            if page.shape != shape:
+            # Without metadata, tifffile takes all pages to be like the first after looking at a few.
+            page = pages[index].aspage() if is_bare else pages[index]
+            if page.shape != pages[0].shape:
                 raise ValueError(f"page {index} has another shape than the first")
             planes.append(page.asarray(maxworkers=1).reshape(-1))
     return (planes[0] if len(planes) == 1 else np.concatenate(planes))[start % size :][:count]

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Masks, Source
@@ -29,10 +28,8 @@ def read_labels(location: Location, files: Sequence[Path], settings: ReaderSetti
     if not location.is_file:
         files = _masks_among(files)
     first = open_image(files[0])
-    if location.is_file and first.format == "npy":
-        array = np.load(first.path, mmap_mode="r", allow_pickle=False)
-        if not holds_masks(array, location.takes, settings):
-            return None
+    if location.is_file and first.mapped and not holds_masks(first.mapped(), location.takes, settings):
+        return None
     if settings.axes and settings.axes.upper() not in AXES:
         raise InputError("INVALID_AXES", f"axes must be one of {', '.join(AXES)}, not {settings.axes!r}")
     if any(path.name.startswith(("man_seg", "man_track")) for path in files):
@@ -107,7 +104,7 @@ def _file_by_file(files: Sequence[Path], first: ImageFile, settings: ReaderSetti
     check_pixels(shape, str(first.path))
     names = tuple(path.name for path in numbers)
     return Masks(
-        [partial(_one_frame, path, given, len(axes)) for path in numbers],
+        [partial(_one_frame, first if path == first.path else path, given, len(axes)) for path in numbers],
         f"T{axes}",
         list(numbers.values()),
         names=names,
@@ -117,22 +114,22 @@ def _file_by_file(files: Sequence[Path], first: ImageFile, settings: ReaderSetti
     )
 
 
-def frame_axes(path: Path) -> str:
+def frame_axes(file: ImageFile) -> str:
     """YX or ZYX, for a file whose format allows nothing else, whatever it calls its axes."""
-    return _layout(replace(open_image(path), has_channels=False), None, one_frame=True)[0]
+    return _layout(replace(file, has_channels=False), None, one_frame=True)[0]
 
 
-def read_frame(path: Path, axes: str) -> NDArray[Any]:
-    file = open_image(path, at_once=True)
+def read_frame(source: Path | ImageFile, axes: str) -> NDArray[Any]:
+    file = open_image(source) if isinstance(source, Path) else source
     return file.image(_layout(file, axes)[1])
 
 
-def _one_frame(path: Path, given: str | None, dimensions: int) -> NDArray[Any]:
-    file = open_image(path, at_once=True)
+def _one_frame(source: Path | ImageFile, given: str | None, dimensions: int) -> NDArray[Any]:
+    file = open_image(source) if isinstance(source, Path) else source
     axes, shape = _layout(file, given, one_frame=True)
     if len(axes) != dimensions:
         raise InputError(
-            "DIMENSION_MISMATCH", f"{path} is {len(axes)}-D, but the first file is {dimensions}-D"
+            "DIMENSION_MISMATCH", f"{file.path} is {len(axes)}-D, but the first file is {dimensions}-D"
         )
     return file.image(shape)
 
