@@ -1,11 +1,14 @@
 """Saving results as files that spreadsheets, fitters and our own readers open."""
 
 import json
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
@@ -15,7 +18,9 @@ from scopescore.scores import Scores, Table
 from scopescore.simulation import Simulation
 
 _CLASSIC_TIFF_BYTES = 2**32 - 2**28
-"""What fits into a TIFF with 32-bit offsets, beside its tags."""
+"""What fits into a TIFF with 32-bit offsets, with room to spare."""
+_TAG_BYTES = 256
+"""For each page."""
 
 
 def save_tables(scores: Scores, folder: Path, overwrite: bool) -> list[Path]:
@@ -85,20 +90,24 @@ def _write_table(table: Table, path: Path) -> None:
     pl.DataFrame(table, nan_to_null=True).with_columns(inert).write_csv(path)
 
 
-def _write_images(images: Images, path: Path) -> None:
+def write_stack(
+    path: Path, images: Iterable[NDArray[Any]], shape: Sequence[int], dtype: np.dtype[Any]
+) -> None:
+    """A TIFF of this shape from its images in turn, which are never all held."""
     import tifffile
 
-    first, count = images[0], len(images)
+    dtype = dtype.newbyteorder("=")
 
-    def drawn(position: int) -> NDArray[Any]:
-        work.progress("writing frames", position, count)
-        return images[position]
+    def pages() -> Iterator[bytes]:
+        for position, image in enumerate(images):
+            work.progress("writing frames", position, shape[0])
+            for page in image.astype(dtype, copy=False).reshape(-1, *shape[-2:]):
+                yield page.tobytes()
 
-    tifffile.imwrite(
-        path,
-        work.ahead(drawn, range(count)),
-        shape=(count, *first.shape),
-        dtype=first.dtype,
-        photometric="minisblack",
-        bigtiff=first.nbytes * count > _CLASSIC_TIFF_BYTES,
-    )
+    large = math.prod(shape) * dtype.itemsize + _TAG_BYTES * math.prod(shape[:-2]) > _CLASSIC_TIFF_BYTES
+    tifffile.imwrite(path, pages(), shape=shape, dtype=dtype, photometric="minisblack", bigtiff=large)
+
+
+def _write_images(images: Images, path: Path) -> None:
+    first = next(rest := iter(images))
+    write_stack(path, chain([first], rest), (len(images), *first.shape), first.dtype)

@@ -7,8 +7,11 @@ from scipy.special import j1
 import scopescore
 from scopescore import Points, Source
 from scopescore.plugin import Block
+from scopescore_plugins.kernels import triangular
 from scopescore_plugins.simulation import fisher
+from scopescore_plugins.simulation.camera import Camera
 from scopescore_plugins.simulation.declarations import CRLB
+from scopescore_plugins.simulation.optics import Optics
 from tests.simulation import dense
 from tests.simulation.cases import assert_close, columns, crlb, events, one_frame
 from tests.simulation.dense import PAPER
@@ -233,3 +236,34 @@ def test_blocks_add_up_to_the_whole(mode):
     whole = crlb(scopescore, truth, mode=mode)
     assert report.values == whole.values
     np.testing.assert_equal(dict(report.tables), whole.tables)
+
+
+@pytest.mark.parametrize(("pixels", "low"), [(1, 0), (16, 20_000)], ids=["one pixel", "beyond a corner"])
+def test_many_emitters_that_reach_only_one_pixel_are_singular(pixels, low):
+    positions = np.random.default_rng(0).uniform(low, low + 128, (80, 2))
+    assert crlb(scopescore, positions, PAPER | {"pixels": pixels}).values["singular_frames"] == 1
+
+
+def test_batches_that_share_their_patches_change_no_bit(monkeypatch):
+    truth = scopescore.simulate("movie", {"density": 5, "frames": 90, "r00": 0.8}, seed=1)["truth"]
+    whole = crlb(scopescore, truth)
+    monkeypatch.setattr(fisher, "_BATCH", 1e6)
+    np.testing.assert_equal(crlb(scopescore, truth).tables, whole.tables)
+
+
+@pytest.mark.parametrize("psf", [{"sigma": 80}, {"psf": "astigmatic"}])
+@pytest.mark.parametrize("count", [1, 3, 41])
+def test_products_with_the_factor_undo_its_solves(psf, count):
+    camera = Camera(Optics(**psf, pixels=40, pixel_size=128, photons=900, background_photons=5, read_noise=0))
+    random = np.random.default_rng(count)
+    positions = random.uniform([0, 0, -300], [5120, 5120, 300], (count, 3))[:, : camera.dimensions]
+    factor = fisher.Plan(camera, camera.spots(Points(positions))).factor()
+    units = np.eye(positions.size).reshape(-1, *positions.shape)
+
+    def matrix(operation):
+        return np.column_stack([factor.apply(operation, unit).ravel() for unit in units])
+
+    root = np.linalg.inv(matrix(triangular.SOLVE))
+    np.testing.assert_allclose(matrix(triangular.TRANSPOSED), root.T, atol=1e-10)
+    np.testing.assert_allclose(matrix(triangular.GRAM), root.T @ root, atol=1e-10)
+    np.testing.assert_allclose(matrix(triangular.DIAGONAL)[:, 0], (root**2).sum(axis=0), atol=1e-10)

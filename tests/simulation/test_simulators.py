@@ -276,3 +276,26 @@ def test_a_simulation_can_be_cancelled():
 
     with pytest.raises(work.Cancelled):
         scopescore.simulate("movie", {"emitters": one_frame(TRIO)}, progress=stop)
+
+
+@pytest.mark.parametrize("pixels", [64, 200], ids=["eight to a reel", "one to a reel"])
+def test_images_are_the_same_in_any_order_and_all_differ(pixels):
+    settings = {"density": 0.1, "pixels": pixels, "frames": 19, "camera_frames": True}
+    images = scopescore.simulate("movie", settings, seed=3)["frames"]
+    stacked = np.asarray(images)
+    assert len(np.unique(stacked[:, 0, 0])) == 19
+    for position in (18, 0, 9, 9, 8, -1):
+        image = images[position]
+        np.testing.assert_array_equal(image, stacked[position])
+        image[:] = 0
+
+
+@pytest.mark.parametrize("pixels", [[1, 1], [1, 5], [3, 1], [4, 3], [700, 500]])
+def test_images_of_any_shape_are_saved_as_drawn(pixels, tmp_path):
+    run = scopescore.simulate(
+        "helix", {"pixels": pixels, "frames": 3, "r00": 1, "camera_frames": True}, seed=1
+    )
+    run.save(tmp_path)
+    np.testing.assert_array_equal(
+        tifffile.imread(tmp_path / "frames.tif"), np.asarray(run["frames"]), strict=True
+    )

@@ -120,10 +120,11 @@ def _dissect(
                     own_after + (is_after and at < own),
                 )
             # Halving pays when it saves more operations on the pixels than joining the halves costs.
+            # A single pixel has no halves, which also keeps the depth within `waiting`.
             area = float(box[1] - box[0]) * (box[3] - box[2])
             saved = area * (2 * members * members - (members - before) ** 2 - (members - after) ** 2)
             joined = float(members - own_before - own_after)
-            leaf = saved <= 4 * dimensions * joined * joined * joined + 2000
+            leaf = area == 1 or saved <= 4 * dimensions * joined * joined * joined + 2000
 
             size, next_before, next_after = 0, start, start + own_before
             for at in range(members):

@@ -14,17 +14,27 @@ class Positions:
         self._points, self._count = np.empty((0, dimensions)), 0
         self._slots = np.zeros(1, np.uint32)
 
-    def add(self, points: NDArray[np.float64]) -> NDArray[np.int64]:
-        """Take in N x d points, and return the rising rows of those that were not seen before."""
+    def add(self, points: NDArray[np.float64], places: NDArray[np.int64] | None = None) -> NDArray[np.int64]:
+        """Take in N x d points, and return the rising rows of those that were not seen before.
+
+        `places` gets the place of each point's position among all, in the order in which they came.
+        """
         if self._count + len(points) > len(self._points):
             known, room = self._points[: self._count], 2 * self._count + len(points)
             self._points, self._count = np.empty((room, known.shape[1])), 0
             self._slots = np.zeros(1 << (2 * room).bit_length(), np.uint32)
             self.add(known)
         rows = np.empty(len(points), np.int64)
-        new = _insert(read_only(points, np.float64), self._slots, self._points, self._count, rows)
+        places = rows[:0] if places is None else places
+        new = _insert(read_only(points, np.float64), self._slots, self._points, self._count, rows, places)
         self._count += new
         return rows[:new]
+
+
+def distinct_positions(points: NDArray[np.float64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The first row at each distinct position, and for every row the place of its position among those."""
+    places = np.empty(len(points), np.int64)
+    return Positions(points.shape[1]).add(points, places), places
 
 
 @kernel(allocates=False)
@@ -34,6 +44,7 @@ def _insert(
     known: NDArray[np.float64],
     count: int,
     rows: NDArray[np.int64],
+    places: NDArray[np.int64],
 ) -> int:
     """A slot is 0 when free. Its low bits hold a row of `known` plus one, and the others part of its hash."""
     dims, mask, new = points.shape[1], len(slots) - 1, 0
@@ -59,6 +70,8 @@ def _insert(
             rows[new] = row
             new += 1
             slots[slot] = tag | count + new
+        if len(places):
+            places[row] = (slots[slot] & mask) - 1
     return new
 
 

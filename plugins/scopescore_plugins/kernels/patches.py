@@ -65,10 +65,14 @@ def gaussian_patches(
 
 
 @kernel(allocates=False)
-def add_patches(image: Floats, windows: Integers, starts: Integers, shares: Floats, photons: Floats) -> None:
+def add_patches(
+    images: Floats, image: Integers, windows: Integers, starts: Integers, shares: Floats, photons: Floats
+) -> None:
     for spot in range(len(windows)):
-        at = starts[spot]
+        at, left = np.uint64(starts[spot]), np.uint64(windows[spot, 0])
+        width, count = np.uint64(windows[spot, 1]) - left, photons[spot]
         for row in range(windows[spot, 2], windows[spot, 3]):
-            for column in range(windows[spot, 0], windows[spot, 1]):
-                image[row, column] += photons[spot] * shares[at]
-                at += 1
+            line = images[image[spot], row]
+            for column in range(width):
+                line[left + column] += count * shares[at + column]
+            at += width

@@ -22,6 +22,50 @@ SOLVE, SOLVE_TRANSPOSED, TRANSPOSED, GRAM, DIAGONAL = range(5)
 _MOST_STEPS = 1000
 
 
+@kernel(inner=True, fastmath={"reassoc", "contract"})
+def _solve(rows: Floats, pivots: int, size: int, backwards: bool, found: Floats) -> None:
+    for turn in range(pivots):
+        row = uint64(pivots - 1 - turn if backwards else turn)
+        start, beyond, total = row * size, row + uint64(1), 0.0
+        if backwards:
+            for i in range(beyond, size):
+                total += rows[start + i] * found[i]
+            found[row] = (found[row] - total) / rows[start + row]
+        else:
+            found[row] = total = found[row] / rows[start + row]
+            for i in range(beyond, size):
+                found[i] -= total * rows[start + i]
+
+
+@kernel(inner=True, fastmath={"reassoc", "contract"})
+def _multiply(rows: Floats, pivots: int, size: int, operation: int, given: Floats, found: Floats) -> None:
+    """Four rows at a time, which are 0 left of the diagonal. Beyond the last, it repeats with no weight."""
+    for first in range(0, pivots, 4):
+        second, third, fourth = (
+            min(first + 1, pivots - 1),
+            min(first + 2, pivots - 1),
+            min(first + 3, pivots - 1),
+        )
+        a, b, c, d = uint64(first) * size, uint64(second) * size, uint64(third) * size, uint64(fourth) * size
+        p = q = r = s = 1.0
+        if operation == TRANSPOSED:
+            p, q, r, s = given[first], given[second], given[third], given[fourth]
+        elif operation == GRAM:
+            p = q = r = s = 0.0
+            for i in range(uint64(first), size):
+                p += rows[a + i] * given[i]
+                q += rows[b + i] * given[i]
+                r += rows[c + i] * given[i]
+                s += rows[d + i] * given[i]
+        q, r, s = q if second > first else 0.0, r if third > second else 0.0, s if fourth > third else 0.0
+        for i in range(uint64(first), size):
+            w, x, y, z = rows[a + i], rows[b + i], rows[c + i], rows[d + i]
+            if operation == DIAGONAL:
+                found[i] += p * w * w + q * x * x + r * y * y + s * z * z
+            else:
+                found[i] += p * w + q * x + r * y + s * z
+
+
 @kernel(fastmath={"reassoc", "contract"})
 def apply(factor: Triangle, first: int, last: int, operation: int, x: Floats, out: Floats) -> None:
     """One of the operations above, on the whole groups whose nodes run from `first` to `last`."""
@@ -38,29 +82,11 @@ def apply(factor: Triangle, first: int, last: int, operation: int, x: Floats, ou
             for axis in range(dimensions):
                 entry = fronts[node.front + at] * dimensions + axis
                 given[at * dimensions + axis], found[at * dimensions + axis] = x[entry], out[entry]
-        for turn in range(pivots):
-            row = uint64(pivots - 1 - turn if operation == SOLVE else turn)
-            start, beyond = uint64(stored[index] - base) + row * size, row + uint64(1)
-            total = 0.0
-            if operation == SOLVE:
-                for i in range(beyond, size):
-                    total += values[start + i] * found[i]
-                found[row] = (found[row] - total) / values[start + row]
-            elif operation == SOLVE_TRANSPOSED:
-                found[row] = total = found[row] / values[start + row]
-                for i in range(beyond, size):
-                    found[i] -= total * values[start + i]
-            elif operation == DIAGONAL:
-                for i in range(row, size):
-                    found[i] += values[start + i] * values[start + i]
-            else:
-                if operation == GRAM:
-                    for i in range(row, size):
-                        total += values[start + i] * given[i]
-                else:
-                    total = given[row]
-                for i in range(row, size):
-                    found[i] += total * values[start + i]
+        rows = values[stored[index] - base :]
+        if operation in (SOLVE, SOLVE_TRANSPOSED):
+            _solve(rows, pivots, size, operation == SOLVE, found)
+        else:
+            _multiply(rows, pivots, size, operation, given, found)
         for at in range(node.members if pivots else 0):
             for axis in range(dimensions):
                 out[fronts[node.front + at] * dimensions + axis] = found[at * dimensions + axis]

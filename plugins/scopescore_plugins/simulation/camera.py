@@ -8,8 +8,8 @@ import numpy as np
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.plugin import log
+from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.patches import add_patches
-from scopescore_plugins.simulation.emitters import distinct_emitters
 from scopescore_plugins.simulation.optics import Optics
 from scopescore_plugins.simulation.spots import Floats, Integers, shape_of
 
@@ -96,25 +96,26 @@ class Camera:
 
     def patches(self, positions: Floats, windows: Integers, layers: int) -> tuple[Integers, Floats]:
         """Where each spot starts in a flat array of its shares and, in further layers, their derivatives."""
-        rows, places = distinct_emitters(positions)
+        rows, places = distinct_positions(positions)
         windows = windows.take(rows, axis=0)
         starts = np.concatenate([[0], np.cumsum(areas(windows) * layers)])
         values = np.empty(starts[-1])
         self.shape.fill(positions.take(rows, axis=0), windows, starts[:-1], layers, values)
         return starts[places], values
 
-    def light(self, spots: Spots) -> Floats:
-        """The photons that each pixel expects from these spots and the background."""
-        image, windows = (
-            np.full(self.optics.pixels[::-1], float(self.background)),
-            self.windows(spots.positions),
-        )
+    def light(self, spots: Spots, frames: range) -> Floats:
+        """For each of `frames`, the photons that each pixel expects from its spots and the background."""
+        width, height = self.optics.pixels
+        images = np.full((len(frames), height, width), float(self.background))
+        windows = self.windows(spots.positions)
         at_once = max(1, 2**20 // int(areas(windows).max(initial=1)))
         for first in range(0, len(spots), at_once):
             rows = slice(first, first + at_once)
             starts, shares = self.patches(spots.positions[rows], windows[rows], 1)
-            add_patches(image, windows[rows], starts, shares, spots.photons[rows])
-        return image
+            add_patches(
+                images, spots.frames[rows] - frames[0], windows[rows], starts, shares, spots.photons[rows]
+            )
+        return images
 
     def _positions(self, points: Points) -> Floats:
         names = points.axis_names

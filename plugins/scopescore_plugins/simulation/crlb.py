@@ -10,9 +10,9 @@ from scipy.special import gammaincinv
 from scopescore.data import Points
 from scopescore.plugin import Block, Report, Scorer, Undefined, log
 from scopescore_plugins.growing import Table
+from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.simulation.camera import Camera
 from scopescore_plugins.simulation.collected import Collected
-from scopescore_plugins.simulation.emitters import distinct_emitters
 from scopescore_plugins.simulation.fisher import Piece, Plan
 from scopescore_plugins.simulation.parameters import CrlbParameters
 from scopescore_plugins.simulation.spots import Floats
@@ -64,7 +64,7 @@ class WholeMovie:
 
     def report(self) -> Report:
         spots = self._camera.spots(self._blocks.whole()[1])
-        _, emitters = distinct_emitters(spots.positions)
+        _, emitters = distinct_positions(spots.positions)
         conditions, columns = _bounds(Plan(self._camera, spots, emitters), self._probability)
         if np.isinf(conditions).any():
             log.warning("singular_movie", message=f"{_SINGULAR_MOVIE}, so no emitter has a bound")

@@ -13,6 +13,7 @@ from scopescore import work
 from scopescore.errors import InputError
 from scopescore_plugins.kernels import triangular
 from scopescore_plugins.kernels.dissection import group_leaders, trees
+from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.frontal import covariance_roots, factor_nodes
 from scopescore_plugins.simulation.camera import Camera, Spots, areas
 from scopescore_plugins.simulation.spots import Floats, Gaussian, Integers
@@ -27,6 +28,7 @@ _BATCH = 1.5e8
 """The operations of one task. The numbers do not depend on it."""
 _STEP = 2e9
 """The operations between two chances to cancel, within a large group."""
+_SHARED_PIXELS = 2**19
 
 
 class Plan:
@@ -69,7 +71,10 @@ class Plan:
 
     def map(self, task: Callable[["Piece"], Outcome]) -> list[Outcome]:
         """`task` applied to each piece of the factor as soon as that is worked out."""
-        return work.parallel(lambda groups: task(Piece(self, *groups)), self.batches, "Fisher information")
+        shared = self._shared_patches()
+        return work.parallel(
+            lambda groups: task(Piece(self, *groups, shared)), self.batches, "Fisher information"
+        )
 
     def factor(self) -> "Factor":
         _check_size(8 * self.stored[-1], MOST_BYTES, "bytes for its factors")
@@ -95,6 +100,15 @@ class Plan:
         restored[self.order] = rows
         return restored
 
+    def _shared_patches(self) -> tuple[Integers, Floats] | None:
+        """All spots' patches, where a few emitters come up again in batch after batch."""
+        if len(self.batches) < 2:
+            return None
+        rows, _ = distinct_positions(self.spots.positions)
+        if 2 * len(rows) > len(self.spots) or areas(self.windows[rows]).sum() > _SHARED_PIXELS:
+            return None
+        return self.camera.patches(self.spots.positions, self.windows, 1 + self.dimensions)
+
     def _weigh(self, repeats: float) -> None:
         """Refuse what would take too long or too much memory, and cut the rest into batches of groups."""
         nodes, dimensions = self.nodes, self.dimensions
@@ -117,13 +131,16 @@ class Plan:
 class Piece:
     """The rows of R for the groups from `first` to `last`."""
 
-    def __init__(self, plan: Plan, first: int, last: int) -> None:
+    def __init__(self, plan: Plan, first: int, last: int, shared: tuple[Integers, Floats] | None) -> None:
         self.plan, self.groups = plan, np.arange(first, last)
         self.nodes = start, stop = int(plan.roots[first]), int(plan.roots[last])
         self.values = np.empty(plan.stored[stop] - plan.stored[start])
         spots = slice(*plan.spots_of[plan.groups[[first, last]]].tolist())
         windows = plan.windows[spots]
-        patches = plan.camera.patches(plan.spots.positions[spots], windows, 1 + plan.dimensions)
+        if shared:
+            patches = shared[0][spots], shared[1]
+        else:
+            patches = plan.camera.patches(plan.spots.positions[spots], windows, 1 + plan.dimensions)
         light = (windows, *patches, plan.spots.photons[spots], plan.camera.dark_variance)
         schedule, scratch = (plan.spots_of, plan.spots.frames, spots.start), self._scratch()
         self.triangle = (

@@ -7,11 +7,11 @@ import numpy as np
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
+from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.nearest import Floats, Index, Integers
 from scopescore_plugins.kernels.sharing import share
 from scopescore_plugins.localization.neighbours import empty_side
 from scopescore_plugins.simulation.collected import Collected
-from scopescore_plugins.simulation.emitters import distinct_emitters
 from scopescore_plugins.simulation.parameters import PartitionParameters
 
 Assignments = tuple[Integers, Integers, Floats]
@@ -29,7 +29,7 @@ class Partition:
         truth, result = self._blocks.whole()
         rows, listed = np.arange(len(truth)), truth.attributes.get("activations")
         if truth.frame is not None:
-            rows, places = distinct_emitters(truth.coordinates)
+            rows, places = distinct_positions(truth.coordinates)
             listed = np.bincount(places) if listed is None else listed[rows]
         counts = {"truth_points": len(rows), "result_points": len(result)}
         if undefined := empty_side(len(rows), len(result)):

@@ -7,10 +7,10 @@ import numpy as np
 from scopescore.data import Images, Points
 from scopescore.errors import InputError
 from scopescore.plugin import log
+from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.simulation.blinking import Chain
 from scopescore_plugins.simulation.camera import Camera
 from scopescore_plugins.simulation.chance import Purpose, generator
-from scopescore_plugins.simulation.emitters import distinct_emitters
 from scopescore_plugins.simulation.parameters import HelixParameters, MovieParameters, MovieSettings
 from scopescore_plugins.simulation.recording import Schedule, check_size, record
 from scopescore_plugins.simulation.spots import Floats
@@ -127,6 +127,6 @@ def _replay(camera: Camera, settings: MovieSettings, points: Points, seed: int) 
         )
     spots = camera.spots(points)
     spots = spots.take(np.argsort(spots.frames, kind="stable"))
-    rows, emitter = distinct_emitters(spots.positions)
+    rows, emitter = distinct_positions(spots.positions)
     schedule = Schedule(length, spots.frames + shift, emitter, spots.photons)
     return record(camera, settings, spots.positions[rows], schedule, seed)
