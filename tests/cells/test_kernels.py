@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from scopescore import InputError, work
-from scopescore_plugins.kernels import keys, matching, overlap, pairs
+from scopescore_plugins.kernels import distinct, keys, matching, overlap, pairs
 
 
 def all_pairs(truth, result, radius, truth_frame, result_frame, axial, strict):
@@ -136,3 +136,33 @@ def test_too_many_runs_are_refused(monkeypatch):
     monkeypatch.setattr(overlap, "MOST_RUNS", 100)
     with pytest.raises(InputError, match=r"noise\.tif changes label"):
         overlap.find_objects(np.arange(400, dtype=np.uint16).reshape(20, 20), "noise.tif")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_overlap_outgrows_its_first_guesses(seed):
+    """Stripes that cross have far more pairs than objects, and the noise below more runs than the top."""
+    rng = np.random.default_rng(seed)
+    truth, result = np.indices((300, 300), np.uint16) + np.uint16(1)
+    truth[: rng.integers(300)] = 0
+    result[rng.random(result.shape) < 0.2] = 0
+    table = overlap.find_overlap(overlap.find_objects(truth), overlap.find_objects(result))
+    pairs = table.truth.label[table.truth_row] - 1, table.result.label[table.result_row] - 1
+    assert np.array_equal(pairs, np.nonzero((truth > 0) & (result > 0)))
+    assert (table.pixels == 1).all()
+
+
+@pytest.mark.parametrize(("count", "step"), [(0, 1), (1, 1), (500, 1), (500, 2**45)])
+def test_dealing_rows_out_equals_a_stable_sort(count, step):
+    rng = np.random.default_rng(count)
+    frame = rng.integers(-9, 9, count) * step
+    columns = [rng.random((count, width))[::-1] for width in (1, 2, 5)] + [frame > 0, np.arange(count)]
+    order = frame.argsort(kind="stable")
+    for ours, column in zip(keys.sorted_by(frame, columns), [frame, *columns], strict=True):
+        np.testing.assert_array_equal(ours, column[order], strict=True)
+
+
+def test_distinct_positions_equal_unique():
+    points = np.random.default_rng(0).integers(-3, 3, (200, 2)) * 1e-200
+    rows, places = distinct.distinct_positions(points)
+    assert rows.tolist() == sorted(np.unique(points, axis=0, return_index=True)[1])
+    assert np.array_equal(points[rows][places], points)

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import scopescore
-from scopescore import InputError, Masks, Points
+from scopescore import InputError, Masks, Points, Source
 from scopescore.events import plain
 from scopescore.plugin import Block
 from scopescore.plugin.registry import installed
+from scopescore_plugins.cells import pairing
 from tests.cells.scenes import CELLS, cells, colony, label_pair, movie
 
 
@@ -340,3 +341,48 @@ def test_memory_is_flat_in_the_number_of_mask_frames():
 
     peak(2)
     assert peak(120) - peak(20) < 100 * 2000
+
+
+@pytest.mark.parametrize("how", ["greedy", "optimal"])
+def test_runs_of_frames_and_the_order_of_rows_change_no_score(how, monkeypatch):
+    sides = colony(12, 40, spacing=15)
+    given = {name: {"matching": how} for name in ("segmentation", "tracking")}
+    whole = scopescore.score(*sides, None, given).to_dict()["metrics"]
+    monkeypatch.setattr("scopescore_plugins.kernels.pairs._POINTS_PER_TASK", 100)
+    monkeypatch.setattr(pairing, "_WORTH_A_THREAD", 0)
+    shuffled = [side.take(np.random.default_rng(0).permutation(len(side))) for side in sides]
+    assert scopescore.score(*shuffled, None, given).to_dict()["metrics"] == whole
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "i4", "i8", "u8", "f2", "f4", "f8", "g", ">i4", ">f8"])
+def test_labels_of_any_type_keep_their_values_or_are_refused(dtype):
+    limits = np.finfo(dtype) if np.dtype(dtype).kind == "f" else np.iinfo(dtype)
+    values = [0, -0.0, 127, 2**15 - 1, 65504, 2**31 - 1, 2**31, 2**32 - 1, 2**32, -1, -(2**40)]
+    for value in (value for value in values if int(limits.min) <= value <= int(limits.max)):
+        image = np.array([[1, value], [0, 2]], dtype).T
+        if 0 <= int(image[1, 0]) < 2**32:
+            assert Masks(image)[0].tolist() == [[1, 0], [int(image[1, 0]), 2]]
+            assert Masks(image)[0].flags.c_contiguous
+        else:
+            with pytest.raises(InputError, match=r"negative|limit"):
+                Masks(image)[0]
+
+
+def test_small_and_large_cells_are_counted_from_the_median():
+    for seed in range(40):
+        sizes = np.random.default_rng(seed).integers(1, 12, seed % 9 + 1)
+        image = np.arange(1, len(sizes) + 1).repeat(sizes)[None]
+        values, median = (
+            scopescore.score(None, Masks(image), "statistics")["statistics"].values,
+            np.median(sizes),
+        )
+        assert (values["small"], values["large"]) == ((sizes < median / 2).sum(), (sizes > 2 * median).sum())
+
+
+def test_later_and_longer_image_names_are_kept_whole():
+    metric, names = installed().metric("instances"), ["a.tif", "a longer name.tif"]
+    scorer = metric.open(metric.parameters.parse("instances", {}))
+    for frame, name in enumerate(names):
+        side = movie([[[1]]], [frame], names=[name], source=Source(frame_names=(name,)))
+        scorer.add(Block(side, side))
+    assert scorer.report().tables["frames"]["name"].tolist() == names

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import scopescore
 from scopescore import InputError, Points
 from scopescore_plugins.localization import particles
+from tests.cells.scenes import colony
 from tests.localization.smlm import least_track_cost
 
 TRACK = st.dictionaries(st.integers(0, 6), st.tuples(st.integers(0, 6), st.integers(0, 2)), min_size=1)
@@ -68,3 +69,12 @@ def test_refusals(frame, track, reason):
     with pytest.raises(InputError) as refusal:
         particles(Points(np.eye(2), frame, track), Points([[0, 0]], [0], [1]), 5)
     assert refusal.value.reason == reason
+
+
+def test_runs_of_frames_and_the_order_of_rows_change_no_score(monkeypatch):
+    rng = np.random.default_rng(0)
+    sides = [side.take(rng.random(len(side)) < 0.9) for side in colony(30, 20, spacing=6, noise=1)]
+    whole = particles(*sides, 4)
+    monkeypatch.setattr("scopescore_plugins.kernels.pairs._POINTS_PER_TASK", 100)
+    shuffled = [side.take(rng.permutation(len(side))) for side in sides]
+    assert particles(*shuffled, 4) == pytest.approx(whole, rel=1e-12)

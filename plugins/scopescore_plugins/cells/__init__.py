@@ -25,7 +25,7 @@ def scopescore_warm_up() -> None:
     from scopescore.plugin import Block
 
     sides: list[Input] = [Masks(np.ones((1, 1), f"u{width}"), labels_are_tracks=True) for width in (1, 2, 4)]
-    for side in [*sides, Points([[0, 0]], [0], [0])]:
+    for side in [*sides, Points([[0, 0], [0, 0]], [1, 0], [0, 0])]:
         for metric in (SEGMENTATION, TRACKING):
             for matching in ("greedy", "optimal"):
                 metric.open(metric.parameters.parse(metric.name, {"matching": matching})).add(

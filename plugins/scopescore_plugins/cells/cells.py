@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Input, Masks, Points
-from scopescore.data.ordering import stable_order
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.cells.checks import doubt_labels
-from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows
+from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, sorted_by
 from scopescore_plugins.kernels.overlap import Objects, Side, block_objects, find_overlap, frame_objects
 
 Flags = NDArray[np.bool_]
@@ -128,22 +127,20 @@ def _from_points(points: Points, numbers: tuple[Rows, Rows]) -> Cells:
     if set(names) <= set("xyz") and list(names) != sorted(names):
         position = position.take(np.argsort(names), axis=1)
     given = points.attributes
-    attributes = (
-        {"parent": np.nan_to_num(given["parent"], nan=-1).astype(np.int64)} if "parent" in given else {}
-    )
+    columns: dict[str, NDArray[Any]] = {"position": position}
+    if points.id is not None:
+        columns["track"] = points.id
+    for name in given.keys() & {"label", "parent"}:
+        columns[name] = np.nan_to_num(given[name], nan=-1).astype(np.int64)
     if "facultative" in given:
-        attributes["facultative"] = np.nan_to_num(given["facultative"]) != 0
-    track = np.full(len(frame), -1) if points.id is None else points.id
-    label = (
-        np.nan_to_num(given["label"], nan=-1).astype(np.int64) if "label" in given else np.empty_like(frame)
-    )
-    cells = Cells(frames, frame, position, label, track, attributes)
-    if (frame[1:] < frame[:-1]).any():
-        cells = cells.take(stable_order(frame))
-    if "label" not in given:
-        firsts = cells.begins.repeat(cells.counts(frames))
-        np.subtract(np.arange(1, len(cells) + 1), firsts, out=cells.label)
-    return cells
+        columns["facultative"] = np.nan_to_num(given["facultative"]) != 0
+    frame, *ordered = sorted_by(frame, list(columns.values()))
+    columns = dict(zip(columns, ordered, strict=True))
+    track = np.full(len(frame), -1) if points.id is None else columns.pop("track")
+    if "label" not in columns:
+        columns["label"] = (1 - frame.searchsorted(frames)).repeat(count_in(frame, frames))
+        columns["label"] += np.arange(len(frame))
+    return Cells(frames, frame, columns.pop("position"), columns.pop("label"), track, columns)
 
 
 def _refuse_repeated_tracks(cells: Cells, side: str, file: str) -> None:

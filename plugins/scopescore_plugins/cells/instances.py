@@ -8,7 +8,8 @@ from scopescore.data import Masks
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.cells.cells import SIDES, LabelCheck, block_cells
 from scopescore_plugins.cells.declarations import InstanceParameters
-from scopescore_plugins.cells.tallies import Columns, error_rows, place_columns, quotients
+from scopescore_plugins.cells.listings import error_rows, place_columns
+from scopescore_plugins.cells.tallies import Columns, quotients
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.keys import Rows, Values
@@ -40,7 +41,7 @@ class Instances:
         # Pooled, the numerator and denominator of each ratio; by image, the sum and number of its values.
         self._terms = np.zeros((2, len(_RATIOS), len(self._thresholds)))
         self._frames, self._errors = Table(), Table()
-        self._name_type = ""
+        self._names_images: bool | None = None
 
     def add(self, block: Block[Masks]) -> None:
         overlap = block.shared(block_overlap)
@@ -58,9 +59,10 @@ class Instances:
             self._terms += (np.nan_to_num(ratios), terms[1] > 0) if self._parameters.by_image else terms
 
         row: Columns = {"frame": block.truth.frame}
-        if names := block.truth.source.frame_names:
-            self._name_type = self._name_type or f"U{max(map(len, names))}"
-            row["name"] = np.array(block.truth.names, self._name_type)
+        if self._names_images is None:
+            self._names_images = bool(block.truth.source.frame_names)
+        if self._names_images:
+            row["name"] = np.array(block.truth.names, str)
         row |= dict(
             zip(("tp", "fp", "fn", *_RATIOS), (*counts[:, :scored], *ratios[:, :scored]), strict=True)
         )

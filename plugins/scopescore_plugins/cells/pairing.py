@@ -1,19 +1,24 @@
 """Which frames are scored, which cells pair up, and which are ignored: the ground of both YIT scores."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from scopescore import work
 from scopescore.data import Masks
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.cells.cells import SIDES, Cells, Flags, block_cells
 from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows
+from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.overlap import block_objects, block_overlap
-from scopescore_plugins.kernels.pairs import near_pairs
+from scopescore_plugins.kernels.pairs import Pairs, by_runs
+
+_WORTH_A_THREAD = 2**16
+"""Points on a side."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +47,16 @@ class Pairing:
         tracked = self._tracked and any(cells.track.min(initial=0) < 0 for cells in _sides(block, False))
         truth, result = block.shared(_sides, tracked)
         frames = self._choose_frames(truth, result)
-        rows, partners = block.shared(_match, tracked, given.max_distance, given.min_iou, given.matching)
+        of_truth, of_result = block.shared(_match, tracked, given.max_distance, given.min_iou, given.matching)
         if given.border:
             self._learn_image_size(block)
         counted = [self._counted(cells, frames) for cells in (truth, result)]
         if "facultative" in truth.attributes:
             counted[0] &= ~truth.attributes["facultative"]
         if not (counted[0].all() and counted[1].all()):
+            rows = np.flatnonzero(of_truth >= 0)
+            partners = of_truth[rows]
             counted[0][rows] = counted[1][partners] = counted[0][rows] & counted[1][partners]
-        of_truth, of_result = np.full(len(truth), -1), np.full(len(result), -1)
-        of_truth[rows], of_result[partners] = partners, rows
         return frames, Paired(truth, of_truth, counted[0]), Paired(result, of_result, counted[1])
 
     def _choose_frames(self, truth: Cells, result: Cells) -> Rows:
@@ -95,7 +100,8 @@ def both_masks(block: Block[Any]) -> bool:
 def _sides(block: Block[Any], tracked: bool) -> list[Cells]:
     if both_masks(block):
         block.shared(block_overlap)
-    sides = [block.shared(block_cells, side) for side in SIDES]
+    cells = partial(block.shared, block_cells)
+    sides = work.parallel(cells, SIDES) if len(block.truth) > _WORTH_A_THREAD else list(map(cells, SIDES))
     return [_with_tracks(cells) for cells in sides] if tracked else sides
 
 
@@ -110,16 +116,26 @@ def _with_tracks(cells: Cells) -> Cells:
 def _match(
     block: Block[Any], tracked: bool, max_distance: float, min_iou: float, how: str
 ) -> tuple[Rows, Rows]:
-    """The rows of the pairs, on both sides."""
+    """Each true cell's partner, and each result cell's."""
     truth, result = block.shared(_sides, tracked)
+    of_truth, of_result = np.full(len(truth), -1), np.full(len(result), -1)
+    choose = matching.greedy if how == "greedy" else matching.optimal
+
+    def pair_up(rows: Rows, partners: Rows, cost: Values) -> None:
+        if len(rows):
+            chosen = choose(rows - rows[0], partners - partners.min(), cost)
+            rows, partners = rows.take(chosen), partners.take(chosen)
+            of_truth[rows], of_result[partners] = partners, rows
+
+    def by_distance(near: Pairs) -> None:
+        pair_up(near.truth, near.result, np.sqrt(near.squared, out=near.squared))
+
     if both_masks(block) and len(truth) and len(result):
         overlap = block.shared(block_overlap)
         close = overlap.iou > min_iou
-        rows, partners, cost = overlap.truth_row[close], overlap.result_row[close], -overlap.iou[close]
+        pair_up(overlap.truth_row[close], overlap.result_row[close], -overlap.iou[close])
     else:
-        rows, partners, squared = near_pairs(
-            truth.position, result.position, max_distance, truth.frame, result.frame, strict=True
+        by_runs(
+            by_distance, truth.position, result.position, max_distance, truth.frame, result.frame, strict=True
         )
-        cost = np.sqrt(squared, out=squared)
-    chosen = (matching.greedy if how == "greedy" else matching.optimal)(rows, partners, cost)
-    return rows[chosen], partners[chosen]
+    return of_truth, of_result

@@ -7,6 +7,7 @@ import numpy as np
 from scopescore.plugin import Block, Report, ratio
 from scopescore_plugins.cells.cells import SIDES, Cells, count_in
 from scopescore_plugins.cells.declarations import SegmentationParameters
+from scopescore_plugins.cells.listings import error_rows, place_columns
 from scopescore_plugins.cells.pairing import Paired, Pairing, both_masks
 from scopescore_plugins.cells.tallies import (
     Columns,
@@ -14,8 +15,6 @@ from scopescore_plugins.cells.tallies import (
     RecallByOctave,
     agreement,
     agreement_by_frame,
-    error_rows,
-    place_columns,
     quotients,
 )
 from scopescore_plugins.growing import Table

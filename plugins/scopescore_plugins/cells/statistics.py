@@ -1,15 +1,16 @@
 """Counts and sizes that need no ground truth."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from scopescore.data import Masks
 from scopescore.plugin import Block, Parameters, Report, Undefined, ratio
-from scopescore_plugins.cells.cells import block_cells
+from scopescore_plugins.cells.cells import LabelCheck, block_cells
 from scopescore_plugins.cells.declarations import has_tracks
 from scopescore_plugins.cells.forest import Census
-from scopescore_plugins.cells.tallies import Columns, quotients
+from scopescore_plugins.cells.tallies import Columns
 from scopescore_plugins.cells.tracks import Tracks
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.overlap import Objects, block_objects, find_overlap
@@ -24,26 +25,31 @@ class Statistics:
         self._census: Census | None = None
 
     def add(self, block: Block[Any]) -> None:
-        result, cells = block.result, block.shared(block_cells, "result")
-        counts = cells.counts(cells.frames)
-        history = np.concatenate([[self._last_count], counts])
-        self._cells += len(cells)
-        self._drops += int(np.maximum(history[:-1] - history[1:], 0).sum())
-        self._last_count = history[-1]
-        row: Columns = {"frame": cells.frames, "count": counts}
+        result = block.result
         if isinstance(result, Masks):
-            self._sizes = self._sizes or Sizes()
-            objects = block.shared(block_objects, "result")
-            if self._census or (result.lineage is not None and self._cells == len(cells)):
-                self._census = block.accumulated(Census, "result")
-            if len(result):
-                self._sizes.add(objects)
-            size_sum = np.full(len(result), objects.size.sum())
-            row |= {"size_sum": size_sum, "size_mean": quotients(size_sum, counts)}
+            row = self._add_masks(block)
+        else:
+            cells = block.shared(block_cells, "result")
+            row = {"frame": cells.frames, "count": cells.counts(cells.frames)}
         self._frames.extend(**row)
+        counts = row["count"].tolist()
+        self._cells += sum(counts)
+        self._drops += sum(max(before - after, 0) for before, after in pairwise([self._last_count, *counts]))
+        self._last_count = counts[-1] if counts else self._last_count
         if has_tracks(result):
             self._tracks = self._tracks or Tracks()
-            self._tracks.add(cells, result.lineage if isinstance(result, Masks) else None)
+            lineage = result.lineage if isinstance(result, Masks) else None
+            self._tracks.add(block.shared(block_cells, "result"), lineage)
+
+    def _add_masks(self, block: Block[Masks]) -> Columns:
+        masks, objects = block.result, block.shared(block_objects, "result")
+        block.accumulated(LabelCheck, "result")
+        if self._census or (masks.lineage is not None and not self._cells):
+            self._census = block.accumulated(Census, "result")
+        self._sizes = self._sizes or Sizes()
+        count, size = len(objects), self._sizes.add(objects) if len(masks) else 0
+        row = {"count": count, "size_sum": size, "size_mean": size / count if count else np.nan}
+        return {"frame": masks.frame} | {name: np.array([value])[: len(masks)] for name, value in row.items()}
 
     def report(self) -> Report:
         if self._census:
@@ -67,21 +73,25 @@ class Sizes:
         self._previous: Objects | None = None
         self._not_a_movie: Undefined | None = None
 
-    def add(self, objects: Objects) -> None:
-        if len(objects):
-            median = np.median(objects.size)
-            self._total += int(objects.size.sum())
-            self._small += int((objects.size < median / 2).sum())
-            self._large += int((objects.size > 2 * median).sum())
+    def add(self, objects: Objects) -> int:
+        """Returns their summed size."""
+        rising, count = np.sort(objects.size), len(objects)
+        total = int(rising.sum())
+        self._total += total
+        if count:
+            twice_median = int(rising[count // 2] + rising[(count - 1) // 2])
+            self._small += int(rising.searchsorted(-(-twice_median // 4)))
+            self._large += count - int(rising.searchsorted(twice_median, "right"))
         previous, self._previous = self._previous, objects
         if previous is None or self._not_a_movie:
-            return
+            return total
         if previous.shape != objects.shape:
             self._not_a_movie = Undefined(f"{previous.name} and {objects.name} differ in shape")
-            return
-        overlap = find_overlap(previous, objects)
-        self._fissions += len(overlap.splits)
-        self._fusions += len(overlap.merges)
+        else:
+            overlap = find_overlap(previous, objects)
+            self._fissions += len(overlap.splits)
+            self._fusions += len(overlap.merges)
+        return total
 
     def values(self, cells: int) -> dict[str, float | Undefined]:
         return {

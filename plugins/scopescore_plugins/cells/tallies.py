@@ -1,13 +1,12 @@
 """Running counts, and the values and tables that follow from them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scopescore.plugin import Undefined, ratio
-from scopescore_plugins.cells.cells import Cells, Flags
+from scopescore_plugins.cells.cells import Flags
 from scopescore_plugins.kernels.compiler import kernel, read_only
 from scopescore_plugins.kernels.keys import Rows, Values
 
@@ -87,18 +86,3 @@ def _tally(bins: Rows, counted: Flags, found: Flags, counts: Rows) -> None:
     """The columns of `counts` are: left out, missed, found."""
     for row in range(len(bins)):
         counts[np.uint64(min(max(bins[row], 0), _BINS - 1)), counted[row] * (1 + found[row])] += 1
-
-
-def place_columns(cells: Cells, prefix: str = "") -> Columns:
-    """How to find these cells in the input."""
-    columns = {"frame": cells.frame, "label": cells.label} | dict(zip("xyz", cells.position.T, strict=False))
-    return {prefix + name: values for name, values in columns.items()}
-
-
-def error_rows(by_kind: Mapping[str, Columns]) -> Columns:
-    """Errors of several kinds as one table, by frame and then kind."""
-    parts = list(by_kind.values())
-    kinds = np.array(list(by_kind), "U6").repeat([len(part["frame"]) for part in parts])
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    order = joined["frame"].argsort(kind="stable")
-    return {name: values[order] for name, values in ({"error": kinds} | joined).items()}

@@ -7,14 +7,13 @@ import numpy as np
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.cells.links import Tracked
+from scopescore_plugins.cells.listings import error_rows, place_columns
 from scopescore_plugins.cells.pairing import Pairing
 from scopescore_plugins.cells.tallies import (
     Columns,
     RecallByOctave,
     agreement,
     agreement_by_frame,
-    error_rows,
-    place_columns,
 )
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.keys import Rows

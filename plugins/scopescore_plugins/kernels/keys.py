@@ -1,9 +1,14 @@
 """Numbering arbitrary integers, such as labels and track ids, without an array as long as the largest."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.ordering import ranks
 from scopescore_plugins.kernels.compiler import kernel, read_only
+from scopescore_plugins.kernels.lanes import prefetch
 
 Rows = NDArray[np.int64]
 Values = NDArray[np.float64]
@@ -29,6 +34,26 @@ def earlier_rows(keys: Rows) -> Rows:
     distinct, codes = _as_met(keys)
     _chain(codes, np.full(len(distinct), -1))
     return codes
+
+
+def sorted_by(keys: Rows, columns: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+    """The keys and then the columns, with their rows in the stable order of the keys.
+
+    Rows are dealt out to their keys, which keeps to the cache where fetching them in order would not.
+    """
+    if (keys[1:] >= keys[:-1]).all():
+        return [keys, *columns]
+    places = ranks(keys)
+    _count_off(places, np.zeros(places.max() + 1, np.int64))
+    dealt = []
+    for column in (keys, *columns):
+        out = np.empty(column.shape, column.dtype)
+        if column.itemsize == 8:
+            _deal(read_only(column).reshape(-1).view(np.int64), places, out.reshape(-1).view(np.int64))
+        else:
+            out[places] = column
+        dealt.append(out)
+    return dealt
 
 
 def _as_met(keys: Rows) -> tuple[Rows, Rows]:
@@ -68,6 +93,33 @@ def _renumber(codes: Rows, order: Rows, places: Rows) -> None:
         places[order[place]] = place
     for row in range(len(codes)):
         codes[row] = places[np.uint64(codes[row])]
+
+
+@kernel(allocates=False)
+def _count_off(codes: Rows, starts: Rows) -> None:
+    """Replace each code by its row's place in their stable order."""
+    for row in range(len(codes)):
+        starts[np.uint64(codes[row])] += 1
+    total = 0
+    for code in range(len(starts)):
+        starts[code], total = total, total + starts[code]
+    for row in range(len(codes)):
+        at = np.uint64(codes[row])
+        codes[row] = starts[at]
+        starts[at] += 1
+
+
+@kernel(allocates=False)
+def _deal(values: Rows, places: Rows, out: Rows) -> None:
+    width = len(values) // len(places)
+    for row in range(len(places)):
+        prefetch(out, places[min(row + 24, len(places) - 1)] * width)
+        source, target = row * width, places[row] * width
+        out[np.uint64(target)] = values[np.uint64(source)]
+        if width > 1:
+            out[np.uint64(target + 1)] = values[np.uint64(source + 1)]
+            for axis in range(2, width):
+                out[np.uint64(target + axis)] = values[np.uint64(source + axis)]
 
 
 @kernel(allocates=False)

@@ -11,13 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
-from scopescore.data.ordering import distinct
+from scopescore.data.ordering import distinct, ranks
 from scopescore.errors import InputError
 from scopescore_plugins.kernels.compiler import kernel, read_only
 from scopescore_plugins.kernels.keys import Rows, Values
+from scopescore_plugins.kernels.lanes import prefetch
 
 MOST_STEPS = 2**33
 """Candidates that an optimal matching may look at, counting every visit."""
+
+Nodes = NDArray[np.int32]
 
 _STEPS_PER_CALL = 2**24
 _UNSEEN, _SETTLED, _CLOSED = -1, -2, -3
@@ -40,13 +43,14 @@ def optimal(truth: Rows, result: Rows, cost: Values) -> Rows:
     # Searches end soonest when they start from the scarcer side of their group.
     rows, columns = int(truth.max(initial=-1)) + 1, int(result.max(initial=-1)) + 1
     row, column = np.empty(len(truth), np.int64), np.empty(len(truth), np.int64)
-    groups = np.arange(rows + columns), np.repeat([1, -1], [rows, columns])
+    groups = np.arange(rows + columns, dtype=np.int32), np.ones(rows + columns, np.int32)
+    groups[1][rows:] = -1
     _orient(read_only(truth, np.int64), read_only(result, np.int64), rows, *groups, row, column)
     chosen, crowded = _assign(row, column, cost)
     # Where rows still outnumber their columns, it is the columns that can all be served.
-    rest = np.flatnonzero(crowded[row])
-    turned = rest[_assign(column[rest], row[rest], cost[rest])[0]]
-    chosen = np.concatenate([chosen[~crowded[row[chosen]]], turned])
+    if len(rest := crowded.take(row).nonzero()[0]):
+        turned = rest[_assign(ranks(column[rest]), ranks(row[rest]), cost[rest])[0]]
+        chosen = np.concatenate([chosen[~crowded.take(row.take(chosen))], turned])
     by_truth = np.full(rows, -1)
     by_truth[truth[chosen]] = chosen
     return by_truth.compress(by_truth >= 0)
@@ -108,26 +112,31 @@ def _assign(row: Rows, column: Rows, cost: Values) -> tuple[Rows, NDArray[np.boo
 
 
 @kernel(inner=True)
-def _group(leader: Rows, node: int) -> int:
+def _group(leader: Nodes, node: np.uint32) -> np.uint32:
     while leader[node] != node:
         leader[node] = leader[leader[node]]
-        node = leader[node]
+        node = np.uint32(leader[node])
     return node
 
 
 @kernel(allocates=False)
 def _orient(
-    truth: Rows, result: Rows, truths: int, leader: Rows, surplus: Rows, row: Rows, column: Rows
+    truth: Rows, result: Rows, truths: int, leader: Nodes, surplus: Nodes, row: Rows, column: Rows
 ) -> None:
     """Number the results after the truths, and make each connected group's scarcer side its rows."""
     for edge in range(len(truth)):
-        first, second = _group(leader, truth[edge]), _group(leader, truths + result[edge])
-        if first != second:
-            leader[max(first, second)] = min(first, second)
-            surplus[min(first, second)] += surplus[max(first, second)]
+        first, second = (
+            _group(leader, np.uint32(truth[edge])),
+            _group(leader, np.uint32(truths + result[edge])),
+        )
+        low, high = min(first, second), max(first, second)
+        leader[high] = low
+        surplus[low] += surplus[high] if low != high else 0
+    for node in range(truths):
+        surplus[node] = surplus[leader[node]]
     for edge in range(len(truth)):
         ends = truth[edge], truths + result[edge]
-        row[edge], column[edge] = (ends[1], ends[0]) if surplus[_group(leader, ends[0])] > 0 else ends
+        row[edge], column[edge] = (ends[1], ends[0]) if surplus[np.uint64(ends[0])] > 0 else ends
 
 
 @kernel(allocates=False)
@@ -226,6 +235,8 @@ def _augment(
                 if place < 0:
                     place = waiting
                     waiting += 1
+                    prefetch(starts, owner[target])
+                    prefetch(chosen, owner[target])
                 while place and key[(place - 1) >> 1] > length:
                     parent = (place - 1) >> 1
                     heap[place], key[place] = heap[parent], key[parent]
@@ -247,6 +258,10 @@ def _augment(
                 state[heap[place]], place = place, child
             heap[place], key[place], state[last] = last, length, place
             state[nearest] = _SETTLED
+            # Neighbours lie all over memory, so the likely next turn's edges are fetched during this one.
+            coming = starts[owner[heap[0]]]
+            prefetch(column, coming)
+            prefetch(cost, coming)
             row = owner[nearest]
             base = distance[nearest] - cost[chosen[row]] - price[nearest]
         for place in range(waiting):

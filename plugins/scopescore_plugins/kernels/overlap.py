@@ -16,13 +16,20 @@ from scopescore.data import Masks
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values, numbered, totals
+from scopescore_plugins.kernels.keys import Rows, Values, numbered
 from scopescore_plugins.kernels.lanes import first_lane, prefetch
 
 MOST_RUNS = 2**26
 """In one image: stretches of one nonzero label along x."""
 
 Side = Literal["truth", "result"]
+
+_Sides = tuple[NDArray[np.int32], Rows, NDArray[np.int32], Rows]
+"""The truth's `runs` and `run_object`, then the result's."""
+_Table = tuple[Rows, Rows, int]
+"""A hash table's keys, 0 where it is free, their pixels, and the bits of a hash that it has no use for."""
+_NO_PAIR = 1
+"""The key for runs that do not meet, which spares a branch. The keys of pairs follow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,16 +92,19 @@ def find_objects(image: NDArray[Any], name: str = "the image") -> Objects:
     """The objects of a uint8, uint16 or uint32 image or volume, as `Masks` gives them."""
     lines = read_only(image).reshape(-1 if image.size else 0, image.shape[-1])
     flags = np.zeros((image.shape[-1] + 63) // 64 * 64, np.uint8)
-    count = min(image.size // 16 + 64, MOST_RUNS)
-    while True:
-        runs, labels = np.empty((count + 1, 2), np.int32), np.empty(count + 1, np.int64)
-        count = _find_runs(lines, flags, flags.view(np.uint64), runs, labels)
-        if count < len(runs):
-            break
-        if count > MOST_RUNS:
+    runs, labels = np.empty((0, 2), np.int32), np.empty(0, np.int64)
+    done, count, room = 0, 0, image.size // 16 + 64
+    while done < len(lines):
+        room = min(room, MOST_RUNS) + 1
+        more_runs, more_labels = np.empty((room, 2), np.int32), np.empty(room, np.int64)
+        more_runs[:count], more_labels[:count] = runs[:count], labels[:count]
+        runs, labels = more_runs, more_labels
+        done, count = _find_runs(lines, done, count, flags, flags.view(np.uint64), runs, labels)
+        if done < len(lines) and room > MOST_RUNS:
             raise InputError(
-                "TOO_LARGE", f"{name} changes label {count:,} times; the limit is 2^26. Is it a label image?"
+                "TOO_LARGE", f"{name} changes label more than 2^26 times, the limit. Is it a label image?"
             )
+        room = room * len(lines) // (done + 1) * 5 // 4
     runs = runs[:count]
     label, run_object = numbered(labels[:count])
     size = np.zeros(len(label), np.int64)
@@ -111,11 +121,19 @@ def find_overlap(truth: Objects, result: Objects) -> Overlap:
             f"the truth's {truth.name} has {sizes[0]} pixels and the result's {result.name} {sizes[1]}; "
             "label images must have the same shape",
         )
-    room = len(truth.runs) + len(result.runs)
-    keys, lengths = np.empty(room, np.int64), np.empty(room)
-    count = _intersect(truth.runs, truth.run_object, result.runs, result.run_object, keys, lengths)
-    pairs, pixels = totals(keys[:count], lengths[:count])
-    return Overlap(truth, result, pairs >> 32, pairs & 0xFFFFFFFF, pixels.astype(np.int64))
+    sides = truth.runs, truth.run_object, result.runs, result.run_object
+    # A table that is nearly empty is quickest, as long as it stays in the cache.
+    bits = (len(truth) + len(result)).bit_length() + 1
+    bits = max(bits, min(bits + 3, 16))
+    while True:
+        keys, pixels = np.zeros(1 << bits, np.int64), np.zeros(1 << bits, np.int64)
+        if _intersect(sides, (keys, pixels, 64 - bits)):
+            break
+        bits += 2
+    slots = (keys > _NO_PAIR).nonzero()[0]
+    slots = slots[keys[slots].argsort()]
+    pairs = keys[slots] - (_NO_PAIR + 1)
+    return Overlap(truth, result, pairs >> 32, pairs & 0xFFFFFFFF, pixels[slots])
 
 
 def frame_objects(masks: Masks) -> Objects:
@@ -148,20 +166,20 @@ def block_overlap(block: Block[Masks]) -> Overlap:
 @kernel(allocates=False)
 def _find_runs(
     lines: NDArray[Any],
+    first: int,
+    count: int,
     flags: NDArray[np.uint8],
     words: NDArray[np.uint64],
     runs: NDArray[np.int32],
     labels: Rows,
-) -> int:
-    """Store the runs that fit, leaving the last place for scratch, and return the number of all."""
+) -> tuple[int, int]:
+    """Go on from line `first` and run `count`, while whole lines fit before the last place. Returns both."""
     height, width = lines.shape
-    if not width:
-        return 0
     # A flag marks the last pixel of a run. They are set in vector lanes, and read 64 at a time as `words`.
     flags[width - 1] = 1
-    count, last = 0, len(labels) - 1
-    for y in range(height):
-        line, offset, start = lines[y], y * width, 0
+    last = len(labels) - 1
+    for y in range(first, height):
+        line, offset, start, before = lines[y], y * width, 0, count
         following = line[1:]
         for x in range(width - 1):
             flags[x] = line[x] != following[x]
@@ -180,7 +198,9 @@ def _find_runs(
                 runs[place, 0], runs[place, 1], labels[place] = offset + start, offset + end + 1, label
                 count += label != 0
                 start = end + 1
-    return count
+        if count > last:
+            return y, before
+    return height, count
 
 
 @kernel(allocates=False)
@@ -203,20 +223,40 @@ def _sum_positions(runs: NDArray[np.int32], run_object: Rows, width: int, height
 
 
 @kernel(allocates=False)
-def _intersect(
-    truth: NDArray[np.int32],
-    truth_object: Rows,
-    result: NDArray[np.int32],
-    result_object: Rows,
-    keys: Rows,
-    lengths: Values,
-) -> int:
-    count = left = right = np.uint64(0)
-    while left < np.uint64(len(truth)) and right < np.uint64(len(result)):
-        left_stop, right_stop = truth[left, 1], result[right, 1]
-        length = min(left_stop, right_stop) - max(truth[left, 0], result[right, 0])
-        keys[count], lengths[count] = truth_object[left] << 32 | result_object[right], length
-        count += np.uint64(length > 0)
-        left += np.uint64(left_stop <= right_stop)
-        right += np.uint64(right_stop <= left_stop)
-    return int(count)
+def _intersect(sides: _Sides, table: _Table) -> bool:
+    """Sum the pixels that each pair of objects shares. False if the table is too small."""
+    truth, _, result, _ = sides
+    truths, results, free = np.uint64(len(truth)), np.uint64(len(result)), len(table[0]) // 2
+    # Each step along the runs waits for the one before, so the processor is given two halves at once.
+    left = right = later_right = np.uint64(0)
+    later_left = middle = truths >> np.uint64(1)
+    while middle and later_right < results and result[later_right, 1] <= truth[middle, 0]:
+        later_right += np.uint64(1)
+    while free > 0:
+        early, late = left < middle and right < results, later_left < truths and later_right < results
+        if early:
+            left, right, free = _step(sides, table, left, right, free)
+        if late:
+            later_left, later_right, free = _step(sides, table, later_left, later_right, free)
+        if not (early or late):
+            return True
+    return False
+
+
+@kernel(inner=True)
+def _step(
+    sides: _Sides, table: _Table, left: np.uint64, right: np.uint64, free: int
+) -> tuple[np.uint64, np.uint64, int]:
+    """Count what two runs share, and move on from the one that ends first."""
+    (truth, truth_object, result, result_object), (keys, pixels, unused) = sides, table
+    left_stop, right_stop = truth[left, 1], result[right, 1]
+    length = min(left_stop, right_stop) - max(truth[left, 0], result[right, 0])
+    key = _NO_PAIR + (length > 0) * (1 + (truth_object[left] << 32 | result_object[right]))
+    slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(unused)
+    while keys[slot] != key:
+        if keys[slot]:
+            slot = (slot + np.uint64(1)) & np.uint64(len(keys) - 1)
+        else:
+            keys[slot], free = key, free - 1
+    pixels[slot] += length
+    return left + np.uint64(left_stop <= right_stop), right + np.uint64(right_stop <= left_stop), free

@@ -6,7 +6,8 @@ import numpy as np
 
 from scopescore_plugins.cells.ctc.graph import Matches
 from scopescore_plugins.cells.forest import Forest, looked_up
-from scopescore_plugins.cells.tallies import Columns, error_rows
+from scopescore_plugins.cells.listings import error_rows
+from scopescore_plugins.cells.tallies import Columns
 from scopescore_plugins.kernels.keys import Rows, Values
 
 IN_RESULT = ("fp", "ed")

@@ -1,17 +1,19 @@
 """The scorer of `particles`."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from scopescore.data import Points
-from scopescore.data.ordering import order_by
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, log, ratio
 from scopescore_plugins.growing import Table
-from scopescore_plugins.kernels.keys import Rows, numbered
+from scopescore_plugins.kernels.compiler import kernel, read_only
+from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, numbered, sorted_by
 from scopescore_plugins.kernels.matching import heaviest
-from scopescore_plugins.kernels.pairs import near_pairs
+from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.frames import FramePairing
 from scopescore_plugins.localization.matched.declarations import ParticlesParameters
 from scopescore_plugins.localization.matched.tallies import Columns
@@ -40,13 +42,7 @@ class Particles:
         gate = self._gate
         truth, result = (_Tracks(side, table.view(), self._dimensions) for side, table in self._sides.items())
         truth.fill_gaps()
-        near = near_pairs(truth.position, result.position, gate, truth.frame, result.frame, strict=True)
-        width = max(len(result.ids), 1)
-        keys, meeting = numbered(truth.track.take(near.truth) * width + result.track.take(near.result))
-        own, other = np.divmod(keys, width)
-        hits, squares, distances = (
-            np.bincount(meeting, weights) for weights in (None, near.squared, np.sqrt(near.squared))
-        )
+        own, other, hits, squares, distances = _meetings(truth, result, gate)
         # Tracks with a hit overlap, so the frames in either span are those from the first to the last.
         ends = np.maximum(truth.last[own], result.last[other])
         frames = ends - np.minimum(truth.first[own], result.first[other]) + 1
@@ -76,42 +72,77 @@ class Particles:
 
 
 class _Tracks:
-    """One side's points by track and then by frame. `track` is each point's place in `ids`."""
+    """One side's points in order of frame. `track` is each point's place in `ids`."""
 
     def __init__(self, side: str, columns: Columns, dimensions: int) -> None:
-        rows = np.flatnonzero(columns["track"] != -1)
-        if loose := len(columns["track"]) - len(rows):
+        frame, track, position = (
+            columns["frame"],
+            columns["track"],
+            columns["position"].reshape(-1, dimensions),
+        )
+        if loose := np.count_nonzero(track == -1):
             message = f"{loose:,} point(s) of the {side} belong to no track, and are left out"
             log.warning("points_without_track", input=side, rows=loose, message=message)
-        rows = rows[order_by(columns["track"][rows], columns["frame"][rows])]
-        self.ids, self.track = numbered(columns["track"][rows])
-        self.frame: Rows = columns["frame"][rows]
-        self.position = columns["position"].reshape(-1, dimensions).take(rows, axis=0)
-        self._steps = np.where(np.diff(self.track), 1, np.diff(self.frame))
-        if not self._steps.all():
-            at = self._steps.argmin()
+            frame, track, position = (values[track != -1] for values in (frame, track, position))
+        self.frame, track, self.position = sorted_by(frame, [track, position])
+        self.ids, self.track = numbered(track)
+        self.first, self.last = np.empty_like(self.ids), np.full_like(self.ids, np.iinfo(np.int64).min)
+        if (at := _find_spans(read_only(self.frame), self.track, self.first, self.last)) >= 0:
             raise InputError(
                 "DUPLICATE_ID",
-                f"the {side}'s track {self.ids[self.track[at]]} has two points in frame {self.frame[at]}; "
+                f"the {side}'s track {track[at]} has two points in frame {self.frame[at]}; "
                 "give each particle a track id of its own",
             )
-        starts = self.track.searchsorted(np.arange(len(self.ids) + 1))
-        self.first, self.last = self.frame[starts[:-1]], self.frame[starts[1:] - 1]
         self.spans = self.last - self.first + 1
 
     def fill_gaps(self) -> None:
-        """Append points on the straight line across each gap."""
-        gaps = np.flatnonzero(self._steps > 1)
-        missing = self._steps[gaps] - 1
-        if missing.sum(dtype=np.float64) > MOST_FILLED:
+        """Add points on the straight line across each gap."""
+        if not (lacking := self.spans.sum(dtype=np.float64) - len(self.track)):
+            return
+        if lacking > MOST_FILLED:
             raise InputError(
                 "TOO_LARGE",
                 f"gaps in the true tracks span more than {MOST_FILLED:,} frames; number frames one by one",
             )
-        before = gaps.repeat(missing)
-        since = 1 + np.arange(len(before)) - (missing.cumsum() - missing).repeat(missing)
-        start, end = self.position[before], self.position[before + 1]
-        between = start + (end - start) * (since / self._steps[before])[:, None]
-        self.position = np.concatenate([self.position, between])
-        self.frame = np.concatenate([self.frame, self.frame[before] + since])
-        self.track = np.concatenate([self.track, self.track[before]])
+        earlier = earlier_rows(self.track)
+        missing = np.where(earlier < 0, 0, self.frame - self.frame[earlier] - 1)
+        after = np.arange(len(missing)).repeat(missing)
+        before = earlier[after]
+        since = 1 + np.arange(len(after)) - (missing.cumsum() - missing)[after]
+        start, end = self.position[before], self.position[after]
+        between = start + (end - start) * (since / (missing[after] + 1))[:, None]
+        self.frame, self.track, self.position = sorted_by(
+            np.concatenate([self.frame, self.frame[before] + since]),
+            [np.concatenate([self.track, self.track[before]]), np.concatenate([self.position, between])],
+        )
+
+
+def _meetings(truth: _Tracks, result: _Tracks, gate: float) -> tuple[Rows, Rows, Rows, Values, Values]:
+    """The pairs of tracks that come within the gate: how often, and the sums of squares and of distances."""
+    width = max(len(result.ids), 1)
+
+    def summed(keys: Rows, *weights: Values | None) -> list[NDArray[Any]]:
+        keys, meeting = numbered(keys)
+        return [keys, *(np.bincount(meeting, each) for each in weights)]
+
+    def in_run(near: Pairs) -> list[NDArray[Any]]:
+        keys = truth.track.take(near.truth) * width + result.track.take(near.result)
+        return summed(keys, None, near.squared, np.sqrt(near.squared))
+
+    runs = by_runs(in_run, truth.position, result.position, gate, truth.frame, result.frame, strict=True)
+    keys, hits, squares, distances = (
+        runs[0] if len(runs) == 1 else summed(*map(np.concatenate, zip(*runs, strict=True)))
+    )
+    return keys // width, keys % width, hits.astype(np.int64), squares, distances
+
+
+@kernel(allocates=False)
+def _find_spans(frame: Rows, track: Rows, first: Rows, last: Rows) -> int:
+    """Each track's first and last frame. Returns the first row that repeats a track in a frame, or -1."""
+    for row in range(len(frame)):
+        if last[track[row]] == frame[row]:
+            return row
+        last[track[row]] = frame[row]
+    for row in range(len(frame) - 1, -1, -1):
+        first[track[row]] = frame[row]
+    return -1
