@@ -83,7 +83,7 @@ class Part(ABC):
     def derived(self, compute: Callable[..., Outcome], *arguments: Hashable) -> Outcome:
         """`compute(self, *arguments)`, such as a search index. Do not change it.
 
-        It is worked out only once for a stored reference or a live session's truth.
+        It is worked out only once for a stored reference, and for a live session's truth and each frame.
         """
         if self._derived is None:
             return compute(self, *arguments)

@@ -57,7 +57,8 @@ class Totals:
 
     def add(self, frame: Frame, *, totals_only: bool = False) -> dict[str, Score]:
         """Add a frame, and give its own scores. An InputError changes nothing."""
-        result = self._conform(frame.result, "result", self._no_result)
+        # Kept, so that the frame's own scores and the totals share its index.
+        result = self._conform(frame.result, "result", self._no_result).kept()
         truth = self._truth_of(frame)
         for task in self.tasks if not is_blank(result) else ():
             if not task.error and (obstacle := refusal(task.metric, truth if len(truth) else result, result)):
