@@ -68,3 +68,14 @@ def test_ahead_runs_each_task_once_whichever_thread_takes_it():
         assert sorted(done) == list(range(300))
         with pytest.raises(ZeroDivisionError):
             list(work.ahead(task, [300, 1]))
+
+
+def test_compiling_a_callers_own_function_is_neither_announced_nor_broken():
+    import numba
+
+    import scopescore_plugins.kernels.compiler  # noqa: F401
+
+    stages = []
+    with work.limit(watcher=lambda *step: stages.append(step)):
+        assert numba.njit(eval("lambda x: x + 1", {}))(1) == 2
+    assert not stages

@@ -62,7 +62,7 @@ class _Announcer(event.Listener):
     """Explains the pause of a first run."""
 
     def on_start(self, compilation: Any) -> None:
-        if compilation.data["dispatcher"].py_func.__module__.startswith("scopescore"):
+        if str(compilation.data["dispatcher"].py_func.__module__).startswith("scopescore"):
             work.progress("compiling kernels, on first use only")
 
     def on_end(self, compilation: Any) -> None:
