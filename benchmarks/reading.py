@@ -64,9 +64,9 @@ def main(rows=10_000_000):
             thunderstorm_table(count).write_csv(path)
             compare(f"{count:,} rows", path, TARGET if count == rows else None)
 
-        floors = fastest(
-            {"SHA-256 alone": partial(digest, [path]), "polars alone": partial(bare_polars, path)}, 1, 2
-        )
+        hashing, parsing = partial(digest, [path]), partial(bare_polars, path)
+        steps = {"SHA-256 alone": hashing, "polars alone": parsing}
+        floors = fastest(steps | {"both at once": partial(work.both, hashing, parsing)}, 1, 2)
         for label, (seconds, _) in floors.items():
             row(f"the same file: {label}", duration(seconds), "", "", "")
 

@@ -45,7 +45,7 @@ class TextFile:
     def blocks(self, skip: int, size: int) -> Iterator[tuple[bytes, int]]:
         """All but the first `skip` lines, about `size` bytes at a time, with the bytes read so far."""
         rest, done = b"", 0
-        for piece, done in self._pieces(size):
+        for piece, done in self._pieces(skip, size):
             start = 0
             while skip and (after := piece.find(b"\n", start) + 1):
                 skip, start = skip - 1, after
@@ -62,13 +62,16 @@ class TextFile:
         if rest:
             yield rest.removeprefix(codecs.BOM_UTF8), done
 
-    def _pieces(self, size: int) -> Iterator[tuple[bytes, int]]:
+    def _pieces(self, skip: int, size: int) -> Iterator[tuple[bytes, int]]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self._encoding)("replace"), True)
         hashed, done = hashlib.sha256(), 0
         with self.path.open("rb") as file:
+            # Skipped lines come apart, so that the first block need not be copied out of its piece.
+            length = sum(len(file.readline()) for _ in range(skip)) if self._is_native else 0
+            file.seek(0)
             # What is appended meanwhile is left out, so that the digest is that of what was read.
-            while raw := file.read(self._length(file, done, size)):
-                done += len(raw)
+            while raw := file.read(length or self._length(file, done, size)):
+                done, length = done + len(raw), 0
                 yield raw if self._is_native else decoder.decode(raw, done >= self.size).encode(), done
                 # Afterwards, so that other threads parse meanwhile.
                 hashed.update(raw)
