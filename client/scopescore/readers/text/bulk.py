@@ -14,7 +14,7 @@ from scopescore.readers.text.shape import shape
 if TYPE_CHECKING:
     import polars
 
-BLOCK_BYTES = 2**22
+BLOCK_BYTES = 2**23
 ONE_THREAD_BYTES = 5 * 2**17
 """Polars has one pool for the process, and no cap for a call. But it gives so few bytes to one thread."""
 

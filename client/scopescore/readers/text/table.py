@@ -30,6 +30,8 @@ from scopescore.readers.text.request import Columns, Request
 
 SMALL_BYTES = 2**19
 """Below this, loading polars takes longer than it saves."""
+MOST_BLOCKS = 8
+"""Parsed at once. More would only wait for the hash, and hold memory."""
 
 _TAIL_BYTES = 4096
 _SUMMARY = re.compile(
@@ -121,7 +123,8 @@ class TextTable(Table):
         kinds: dict[int, Any] = dict.fromkeys(numbers, np.float64) | dict.fromkeys(text, np.int32)
         kinds |= dict.fromkeys(whole, np.int64)
         self._block_bytes = bulk.block_bytes()
-        columns = _joined(self._parts(request), kinds, position, self.file.size)
+        with work.limit(min(work.threads(), MOST_BLOCKS)):
+            columns = _joined(self._parts(request), kinds, position, self.file.size)
         self._labels = {code: label for label, code in request.labels.items()}
         return columns
 
