@@ -6,6 +6,7 @@ import pytest
 
 import scopescore
 from scopescore import InputError, Masks, Points, ScopescoreError
+from scopescore.cli.standings import brief
 from scopescore.comparison.comparing import default_names
 from tests.comparison.scenes import colony, emitters, fitted, save
 from tests.servers import run_command
@@ -123,10 +124,10 @@ def test_true_masks_are_decoded_once():
 
 
 def test_a_true_point_set_is_indexed_once(monkeypatch):
-    from scopescore_plugins.localization import neighbours
+    from scopescore_plugins.localization import sides
 
-    built, build = [], neighbours._index_whole
-    monkeypatch.setattr(neighbours, "_index_whole", lambda truth: built.append(truth) or build(truth))
+    built, build = [], sides._index_whole
+    monkeypatch.setattr(sides, "_index_whole", lambda truth: built.append(truth) or build(truth))
     scopescore.compare(TRUTH, [GOOD, POOR, GOOD], "rmsmd")
     assert len(built) == 1
 
@@ -265,3 +266,7 @@ def test_a_name_with_dots_takes_settings_and_a_table_in_the_way_is_refused_at_on
 def test_a_path_for_several_data_sets_asks_for_their_names():
     with pytest.raises(InputError, match="name each data set with --data"):
         scopescore.compare("{data}/truth.csv", ["{data}/result.csv"])
+
+
+def test_a_share_short_of_one_is_not_printed_as_one():
+    assert [brief(each) for each in (0.99996, 1.0, 0.123456, 12345.6)] == ["0.99996", "1", "0.1235", "12346"]

@@ -75,6 +75,24 @@ def test_a_cancelled_sweep_stops_its_programs_and_records_nothing_of_them(plan):
     assert (runs(), list(Path("out").rglob("*.json"))) == (["hang"], [])
 
 
+def test_a_sweep_is_cancelled_while_it_scores(plan, monkeypatch):
+    scoring = []
+
+    def score(*_):
+        scoring.append(True)
+        work.progress("a long search")
+        pytest.fail("the scoring went on")
+
+    def watch(stage, *_):
+        assert stage == "trials"
+        if scoring:
+            raise work.Cancelled
+
+    monkeypatch.setattr("scopescore.sweeps.data.Data.score", score)
+    with pytest.raises(work.Cancelled):
+        scopescore.sweep(plan("good"), progress=watch)
+
+
 def test_arguments_meet_no_shell_and_stay_text_in_the_table(plan):
     odd = '=1+1; $(touch pwned) "{output}" *'
     shutil.copy("one/good.csv", "one/safe.csv")
@@ -257,12 +275,17 @@ def test_the_example_is_interrupted_and_resumed(tmp_path):
     )
     plan = folder / "plan.toml"
     plan.write_text(plan.read_text().replace("[40, 80, 130]", "[40, 80]").replace("[2, 9]", "[2]"))
+    # However slowly the sweep gets to the signal, its later programs have not ended by then.
+    hold = "import os, glob, time\n"
+    hold += "if 'HOLD' in os.environ and glob.glob('output/trials/*/run.json'): time.sleep(120)"
+    (folder / "segment.py").write_text(f"{hold}\n{(folder / 'segment.py').read_text()}")
     originals = {file: file.read_bytes() for file in folder.iterdir()}
 
     def records():
         return {file: file.read_bytes() for file in folder.glob("output/trials/*/run.json")}
 
-    with subprocess.Popen([*COMMAND, "sweep", plan], stderr=subprocess.PIPE, text=True) as process:
+    options = {"stderr": subprocess.PIPE, "text": True, "env": os.environ | {"HOLD": "1"}}
+    with subprocess.Popen([*COMMAND, "sweep", plan], **options) as process:
         eventually(records)
         process.send_signal(signal.SIGTERM)
         assert "the same command goes on" in process.communicate()[1]

@@ -212,7 +212,7 @@ def test_the_outlines_of_seg_are_drawn_where_it_is_scored(scored):
     scores, report = scored(EXAMPLES / "ctc/01_GT", EXAMPLES / "ctc/01_RES", images=EXAMPLES / "ctc/01_RES")
     table = scores["ctc"].tables["frames"]
     assert list(report.view("ctc, SEG outlines").frames()) == [
-        f"Frame {frame}: SEG {table['seg'][frame]:.4g}{place} of 2 \u00b7 mask00{frame}.tif"
+        f"Frame {frame}: SEG {table['seg'][frame]:#.4g}{place} of 2 \u00b7 mask00{frame}.tif"
         for place, frame in ((1, 2), (2, 6))
     ]
     assert report.totals()["truth"] == scores["ctc"].values["seg_objects"]
@@ -225,9 +225,10 @@ def test_an_outlined_slice_is_drawn_with_that_slice_of_the_result(scored):
     truth = result.replace(parts={"outlines": outlines})
     _, report = scored(truth, result, "ctc", images=np.stack(slices) > 0)
     report.view("ctc, SEG outlines")
-    seen = [(caption[:24], report.counts(), *report.brightness((7, 7))) for caption in report.frames()]
+    seen = [(caption[:38], report.counts(), *report.brightness((7, 7))) for caption in report.frames()]
     assert [each[:2] for each in seen] == [
-        (f"Frame 7: SEG 1 (slice {plane})", Counter(truth=plane + 1, result=plane + 1)) for plane in (0, 1)
+        (f"Slice {plane} of frame 7, whose SEG is 1.000", Counter(truth=plane + 1, result=plane + 1))
+        for plane in (0, 1)
     ]
     assert seen[0][2] > seen[1][2]
     assert "projected" not in report.text("#scene-notes")
@@ -325,3 +326,12 @@ def test_a_window_holds_every_object_in_it_and_is_full(count):
         )
         assert rows.tolist() == np.flatnonzero(inside.all(axis=1)).tolist()
     assert (len(kept[0]), left + right < 0.5) == (200, True)
+
+
+def test_links_outside_the_window_are_left_out_with_their_cells(scored, monkeypatch):
+    monkeypatch.setattr(scene, "MOST_MARKS", 150)
+    places, frame = np.tile(np.indices((20, 20)).reshape(2, -1).T * 100.0, (2, 1)), np.repeat([0, 1], 400)
+    truth = Points(places, frame, np.tile(np.arange(400), 2), unit="px")
+    _, report = scored(truth, truth.replace(id=np.arange(800)), ["segmentation", "tracking"])
+    counts = report.counts()
+    assert 0 < counts["missed_link"] == counts["found"] <= 150

@@ -16,6 +16,9 @@ _MOST_RANKED = 10
 
 
 def brief(value: float) -> str:
+    """Four significant digits, but never so few that a share short of 1 reads as 1."""
+    if 0.9999 < value < 1:
+        return f"{value:.10g}"
     return f"{value:.0f}" if isinstance(value, int) or 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 

@@ -3,6 +3,7 @@
 import json
 from typing import TYPE_CHECKING, Any
 
+from scopescore.cli.standings import brief
 from scopescore.cli.terminal import complain, show
 from scopescore.errors import InputError
 
@@ -44,7 +45,9 @@ def _values(scores: "Scores", metric: str) -> str:
         return f"failed [{score.error.reason}]"
     measures = [name for name, value in score.values.items() if not isinstance(value, int)]
     texts = [
-        f"{name} undefined" if value is None else f"{name} {value:.4g} {score.units.get(name, '')}".rstrip()
+        f"{name} undefined"
+        if value is None
+        else f"{name} {brief(value)} {score.units.get(name, '')}".rstrip()
         for name in (measures or list(score.values))[:_VALUES_SHOWN]
         for value in [score.values[name]]
     ]

@@ -137,8 +137,7 @@ class _Request:
         own = {**self.parameters.get(side, {}), **self.own.get(name, {})}
         if data and readers.is_path(own.get("tracks")):
             own["tracks"] = _within(own["tracks"], data, f"{name or side}.tracks")
-        settings = {**self.parameters, side: own} if own else self.parameters
-        return self.judge.read(self.judge.loader(self.metrics, settings), given, side)
+        return self.judge.read(given, side, self.metrics, self.parameters, own)
 
 
 def _counts(data: Input) -> dict[str, int]:

@@ -84,8 +84,7 @@ class Blocks:
 
 def interval(value: float, margin: float, floor: float, ceiling: float) -> Interval:
     """Wilson's interval, in which the spread shrinks towards either bound as a count's or a share's does."""
-    below, above = (margin / max(room, SAME * margin) for room in (value - floor, ceiling - value))
+    below, above = margin / max(value - floor, SAME * margin), margin / max(ceiling - value, SAME * margin)
     root, scale = hypot(below + above, 2), margin / 2 / (1 + below * above)
-    return max(value + scale * (below - above - root), floor), min(
-        value + scale * (below - above + root), ceiling
-    )
+    middle = value + scale * (below - above)
+    return max(middle - scale * root, floor), min(middle + scale * root, ceiling)

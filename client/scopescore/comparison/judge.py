@@ -34,6 +34,7 @@ class Judge:
         self.remote, self._registry = remote, registry or installed()
         self.confidence = float(confidence)
         self._declarations: dict[str, dict[str, Any]] = {}
+        self._poolings: dict[str, tuple[Mapping[str, Any], Pooling]] = {}
 
     @cached_property
     def catalog(self) -> dict[str, Any]:
@@ -87,19 +88,27 @@ class Judge:
                 given.setdefault(metric, {})
             elif metric not in names:
                 names.append(metric)
-        own = self.loader(names, given).parameters
+        own = self._loader(names, given).parameters
         self.check_known([*names, *own])
         if here := [name for name in names or own if self._is_here(name)]:
             engine.Request(self._registry, here, {name: own[name] for name in own if self._is_here(name)})
         return names, given
 
-    def loader(self, metrics: Sequence[str], parameters: arguments.Settings) -> arguments.Loader:
+    def _loader(self, metrics: Sequence[str], parameters: arguments.Settings) -> arguments.Loader:
         return arguments.Loader(
             metrics, parameters, lambda name: self._metric(name)["inputs"]["types"], self._registry
         )
 
-    def read(self, loader: arguments.Loader, data: object, side: str) -> Input | str:
-        """The input, or "ref:NAME" for one that the server holds."""
+    def read(
+        self,
+        data: object,
+        side: str,
+        metrics: Sequence[str],
+        parameters: arguments.Settings,
+        settings: Mapping[str, Any],
+    ) -> Input | str:
+        """The input, or "ref:NAME" for one that the server holds. `settings` replace those of its side."""
+        loader = self._loader(metrics, {**parameters, side: settings} if settings else parameters)
         loaded = (loader.load_or_name if self.remote else loader.load)(data, side)
         return str(data) if isinstance(loaded, str) else loaded
 
@@ -127,7 +136,10 @@ class Judge:
         return declared.pooling(declared.parameters.parse(metric, parameters))
 
     def terms(self, metric: str, score: Score) -> Terms:
-        return Terms(score, self.pooling(metric, score.parameters))
+        """Results that were scored alike, as most are, share one `Pooling`."""
+        if metric not in self._poolings or self._poolings[metric][0] != score.parameters:
+            self._poolings[metric] = score.parameters, self.pooling(metric, score.parameters)
+        return Terms(score, self._poolings[metric][1])
 
     def _is_here(self, metric: str) -> bool:
         """Whether the installed declaration is that of the metric that scores."""

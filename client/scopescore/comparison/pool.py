@@ -30,11 +30,11 @@ class Pool:
         self._values: dict[str, dict[str, Floats]] = {}
 
     def estimate(self, result: str, name: str, rankable: bool, with_interval: bool) -> Estimate:
-        scores = [part.score for part in self._terms[result]]
-        unit, value = scores[0].units.get(name, ""), self._value(result, name)
+        parts = self._terms[result]
+        unit, value = parts[0].score.units.get(name, ""), self._value(result, name)
         if value is None:
-            own = [each for score in scores if (each := score.values[name]) is not None]
-            if rankable and len(own) == len(scores):
+            own = [each for part in parts if (each := part.score.values[name]) is not None]
+            if rankable and len(own) == len(parts):
                 return Estimate(fmean(own), unit, why=AVERAGED)
             value = self._undefined(result, name) or "the metric does not say how to pool it"
         if isinstance(value, str):
@@ -47,7 +47,7 @@ class Pool:
         if isinstance(margin, str):
             return Estimate(value, unit, why=margin)
         # A score without a unit that never exceeds 1, or 100, is taken for a share or a percentage.
-        pooling = self._terms[result][0].pooling
+        pooling = parts[0].pooling
         may_be_share = not unit and name not in pooling.sums and name not in pooling.root_means
         ceiling = inf if not may_be_share or most > 100 else 100 if most > 1 else 1
         return Estimate(value, unit, interval(value, margin, 0.0 if least >= 0 else -inf, float(ceiling)))
@@ -90,10 +90,10 @@ class Pool:
         return next(filter(None, (part.score.undefined.get(name) for part in self._terms[result])), "")
 
     def _inseparable(self, result: str, name: str) -> str:
-        parts = self._terms[result]
-        if all(name in part.separable for part in parts):
-            return ""
-        return parts[0].pooling.inseparable or NOT_BY_FRAME
+        for part in self._terms[result]:
+            if name not in part.separable:
+                return part.pooling.inseparable or NOT_BY_FRAME
+        return ""
 
     @cached_property
     def _too_short(self) -> str:
@@ -115,7 +115,8 @@ class Pool:
         for result, parts in self._terms.items():
             if (first := parts[0]).separable and _alike(parts):
                 alike.setdefault((id(first.pooling), *first.score.values), []).append(result)
-        keys, rows = [], []
+        keys: list[tuple[str, str]] = []
+        rows: list[Floats] = []
         for results in alike.values():
             sums = np.stack([self._blocks.sums(self._by_frame(result)) for result in results], axis=2)
             values = self._terms[results[0]][0].values(

@@ -79,16 +79,10 @@ class Field:
                 return Estimate(None, why=error.message)
             if metric not in part or name not in part[metric].values:
                 return Estimate(None, why=f"{key} does not apply to this result")
-        if (
-            len(
-                {
-                    (basis.dimensions, part[metric].units.get(name))
-                    for basis, part in zip(self._bases[result], parts, strict=True)
-                }
-            )
-            > 1
-        ):
-            return Estimate(None, why="the data sets differ in their dimensions or units")
+        if len(parts) > 1:
+            kinds = zip(self._bases[result], parts, strict=True)
+            if len({(basis.dimensions, part[metric].units.get(name)) for basis, part in kinds}) > 1:
+                return Estimate(None, why="the data sets differ in their dimensions or units")
         rankable = self._judge.declared(key)["better"] is not None
         return self._pools[metric].estimate(result, name, rankable, with_interval)
 

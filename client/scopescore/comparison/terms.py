@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from math import isfinite, isnan
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,7 @@ class Terms:
         if self.pooling.inseparable or not self._table:
             return set()
         sums = self.by_frame.sum(axis=-1)
-        given = {name for name, total in zip(self.names, sums[1], strict=True) if not np.isnan(total)}
+        given = {name for name, total in zip(self.names, sums[1].tolist(), strict=True) if not isnan(total)}
         return {
             name
             for name, value in self.values(sums).items()
@@ -55,16 +56,17 @@ class Terms:
                 total[:, at] = self.by_frame[:, at].sum(axis=-1)
         return total
 
-    def value(self, name: str, total: Floats, weight: Floats) -> Floats:
-        """One of `names`, from its summed terms. NaN is undefined."""
-        if name in self.pooling.sums:
-            return total
-        mean: Floats = total / np.where(weight, weight, np.nan)
-        return np.sqrt(mean) if name in self.pooling.root_means else mean
-
     def values(self, sums: Floats) -> dict[str, Floats]:
-        """All the values that summed terms stand for, with any further axes of `sums`."""
-        values = {name: self.value(name, *terms) for name, *terms in zip(self.names, *sums, strict=True)}
+        """All the values that summed terms stand for, with any further axes of `sums`. NaN is undefined."""
+        means = sums[0] / np.where(sums[1], sums[1], np.nan)
+        values = {
+            name: total
+            if name in self.pooling.sums
+            else np.sqrt(mean)
+            if name in self.pooling.root_means
+            else mean
+            for name, total, mean in zip(self.names, sums[0], means, strict=True)
+        }
         with np.errstate(invalid="ignore", divide="ignore"):
             derived = self.pooling.derived(values) if self.pooling.derived else {}
         return values | {name: value for name, value in derived.items() if name in self.score.values}
@@ -85,26 +87,33 @@ class Terms:
         """By value, the rows that have weight and yet lack it."""
         found = {}
         for name in self._table.keys() & self.names:
-            if (weights := self._weights(name)) and (lacking := np.isnan(self._table[name])).any():
-                found[name] = np.flatnonzero(lacking & (self._sum(self._table, weights, len(lacking)) > 0))
+            if (weights := self._weights(name)) and isnan(np.add.reduce(column := self._table[name])):
+                found[name] = np.flatnonzero(
+                    np.isnan(column) & (self._sum(self._table, weights, len(column)) > 0)
+                )
         return {name: rows for name, rows in found.items() if len(rows)}
 
     def _weights(self, name: str) -> tuple[str, ...] | None:
         return self.pooling.means.get(name, self.pooling.root_means.get(name))
 
     def _terms(self, columns: Mapping[str, Any], rows: int, of_frames: bool) -> Floats:
-        terms = np.full((2, len(self.names), rows), np.nan)
+        values, weights = terms = np.full((2, len(self.names), rows), np.nan)
+        sums: dict[tuple[str, ...], Floats] = {}
         for at, name in enumerate(self.names):
-            weights = self._weights(name)
-            if name not in columns or (name in self.pooling.totals_only if of_frames else weights == ()):
+            counts = self._weights(name)
+            if name not in columns or (name in self.pooling.totals_only if of_frames else counts == ()):
                 continue
-            value = np.asarray(columns[name], np.float64)
-            weight = self._sum(columns, weights or (), rows)
-            if of_frames and weights is not None:
-                weight *= ~np.isnan(value)
-            # A whole data set without the value leaves the pool without it, unless it weighs nothing.
-            value = np.where(weight == 0, 0, value * value if name in self.pooling.root_means else value)
-            terms[0, at], terms[1, at] = value * weight, weight
+            if (counts := counts or ()) not in sums:
+                sums[counts] = self._sum(columns, counts, rows)
+            values[at], weights[at] = columns[name], sums[counts]
+            if name in self.pooling.root_means:
+                values[at] **= 2
+        if of_frames:
+            means = slice(sum(name in self.pooling.sums for name in self.names), None)
+            weights[means] *= ~np.isnan(values[means])
+        # A whole data set without the value leaves the pool without it, unless it weighs nothing.
+        values[weights == 0] = 0
+        values *= weights
         return terms
 
     @staticmethod
@@ -116,4 +125,4 @@ class Terms:
 
 
 def _agrees(pooled: float, own: float | None) -> bool:
-    return not np.isfinite(pooled) if own is None else abs(pooled - own) <= SAME * max(abs(own), 1e-3)
+    return not isfinite(pooled) if own is None else abs(pooled - own) <= SAME * max(abs(own), 1e-3)

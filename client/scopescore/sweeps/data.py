@@ -92,8 +92,7 @@ class Data:
         own: dict[str, Any] = dict(self.settings.get(side, {}))
         if isinstance(own.get("tracks"), str):
             own["tracks"] = records.within(directory, own["tracks"])
-        settings = {**self.settings, side: own} if own else self.settings
-        return self._judge.read(self._judge.loader(self._metrics, settings), data, side)
+        return self._judge.read(data, side, self._metrics, self.settings, own)
 
     @cached_property
     def _opened(self) -> Input:

@@ -1,7 +1,6 @@
 """The images that a program is given, and degraded copies of them."""
 
 import shutil
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -16,6 +15,7 @@ from scopescore.readers.cells.files import frames_of, is_image
 from scopescore.readers.cells.images import ImageFile, open_image
 from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
+from scopescore.writers import write_stack
 
 
 class Movie:
@@ -62,27 +62,19 @@ class Movie:
         work.parallel(lambda pair: _copy_image(*pair, blur), pairs, "degrading images")
 
     def _copy_stack(self, path: Path, blur: float, every: int) -> None:
-        import tifffile
-
         stack = self._stack
         assert stack
         kept, frame = range(0, stack.shape[0], every), stack.shape[1:]
         shape, dtype = (len(kept), *frame), stack.image(frame).dtype.newbyteorder("=")
-
-        def images() -> Iterator[NDArray[Any]]:
-            for done, image in enumerate(work.ahead(lambda at: _blurred(stack.image(frame, at), blur), kept)):
-                work.progress("degrading images", done, len(kept))
-                yield image.astype(dtype, copy=False)
-
-        if stack.format == "npy":
-            copy = np.lib.format.open_memmap(path, "w+", dtype, shape)
-            for position, image in enumerate(images()):
-                copy[position] = image
-            copy.flush()
-        else:
-            pages = (page for image in images() for page in image.reshape(-1, *frame[-2:]))
-            large = np.prod(shape, dtype=float) * dtype.itemsize > 2**31
-            tifffile.imwrite(path, pages, shape=shape, dtype=dtype, photometric="minisblack", bigtiff=large)
+        images = work.ahead(lambda at: _blurred(stack.image(frame, at), blur), kept)
+        if stack.format != "npy":
+            write_stack(path, images, shape, dtype)
+            return
+        copy = np.lib.format.open_memmap(path, "w+", dtype, shape)
+        for position, image in enumerate(images):
+            work.progress("degrading images", position, len(kept))
+            copy[position] = image
+        copy.flush()
 
 
 def _as_stack(path: Path) -> ImageFile | None:

@@ -4,6 +4,7 @@ import sys
 from collections.abc import Generator, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -24,8 +25,7 @@ from scopescore.sweeps.imports import local_modules
 from scopescore.sweeps.plan import Plan, blaming, faulty
 from scopescore.sweeps.program import RECORD, Run, located
 from scopescore.sweeps.results import Setting, Trial, label, spelt
-
-_LONGEST_TAG, _MOST_TAGS = 200, 32
+from scopescore.tags import LONGEST_LABEL, MOST_TAGS
 
 Record = dict[str, Any]
 
@@ -82,10 +82,10 @@ class Trials:
                     future.add_done_callback(ended.put)
             for done, (job, record) in enumerate(earlier.items()):
                 work.progress("trials", done, len(self.jobs))
-                yield self._trial(job, record, reused=True)
+                yield self._trial(job, record, done, reused=True)
             for done in range(len(earlier), len(self.jobs)):
                 future = _next(ended, done, len(self.jobs))
-                yield self._trial(running[future], _outcome(future), reused=False)
+                yield self._trial(running[future], _outcome(future), done, reused=False)
         finally:
             for future in running:
                 future.cancel()
@@ -149,11 +149,16 @@ class Trials:
             else None
         )
 
-    def _trial(self, job: Job, record: Record, reused: bool) -> Trial:
+    def _trial(self, job: Job, record: Record, done: int, reused: bool) -> Trial:
         attempt, scores = self._folder(job) / record["attempt"], None
         state, message = record["state"], record["message"]
-        # The progress of one trial's scoring would only hide that of the sweep.
-        with bound_contextvars(entry=str(job)), work.limit(watcher=lambda *_: None):
+        outer = copy_context()
+
+        def watcher(*_: object) -> None:
+            """One trial's progress would only hide the sweep's, but the sweep can be cancelled meanwhile."""
+            outer.copy().run(work.progress, "trials", done, len(self.jobs))
+
+        with bound_contextvars(entry=str(job)), work.limit(watcher=watcher):
             if state == "finished":
                 try:
                     state, scores = "scored", self._scores(job, attempt)
@@ -192,8 +197,10 @@ class Trials:
         facts = {"sweep": self._output.name, "trial": job.id, "data": job.data.name}
         facts |= {"blur": f"{job.blur:g}", "every": str(job.every)}
         own = [f"{name}={spelt(value)}" for name, value in [*facts.items(), *job.parameters.items()]]
-        printable = ["".join(filter(str.isprintable, tag))[:_LONGEST_TAG] for tag in [*self._plan.tags, *own]]
-        return list(filter(None, printable))[:_MOST_TAGS]
+        printable = [
+            "".join(filter(str.isprintable, tag))[:LONGEST_LABEL] for tag in [*self._plan.tags, *own]
+        ]
+        return list(filter(None, printable))[:MOST_TAGS]
 
 
 def _scores_file(job: Job, attempt: Path) -> Path:

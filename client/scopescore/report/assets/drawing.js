@@ -3,12 +3,12 @@
 const JOINED = 4; // Codes: 0 correct, 1 wrong, 2 ignored, 3 not judged, plus this for a split or a merge.
 const BLUE = "#56b4e9", PALE = "#e8f1f8", ORANGE = "#ffa41b", PINK = "#ff7ad1", GREY = "#8b939c";
 
-// In order of drawing, so that errors lie on top.
+// In order of drawing, so that errors lie on top, and no solid line hides an unjudged dashed one.
 const CLASSES = {
   truth_ignored: { side: "truth", code: 2, word: "not scored", colour: GREY, glyph: "diamond", dashes: [1, 4] },
   result_ignored: { side: "result", code: 2, word: "not scored", colour: GREY, glyph: "dash", dashes: [7, 3, 1, 3] },
-  truth: { side: "truth", code: 3, word: "true objects", colour: PALE, glyph: "ring", dashes: [4, 3] },
   result: { side: "result", code: 3, word: "objects found", colour: BLUE, glyph: "dot" },
+  truth: { side: "truth", code: 3, word: "true objects", colour: PALE, glyph: "ring", dashes: [4, 3] },
   found: { side: "truth", code: 0, colour: PALE, glyph: "ring", dashes: [4, 3] },
   correct: { side: "result", code: 0, colour: BLUE, glyph: "dot" },
   missed: { side: "truth", code: 1, colour: ORANGE, glyph: "square", dashes: [4, 3], error: true },

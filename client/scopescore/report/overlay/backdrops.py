@@ -23,7 +23,7 @@ from scopescore.data.numbers import real_numbers
 from scopescore.engine.numbering import pair_frames
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import TIFF, frames_of, head, is_image
-from scopescore.readers.cells.images import open_image
+from scopescore.readers.cells.images import ImageFile, open_image
 from scopescore.readers.damage import reporting_damage
 from scopescore.readers.location import Location
 
@@ -40,10 +40,10 @@ class RawImages:
     """A folder, pattern or stack of raw images, or an array of them, read a frame at a time."""
 
     def __init__(self, given: Any) -> None:
-        self._array, self._files = None, []
+        self._files = []
+        self._first: ImageFile | NDArray[Any]
         if not readers.is_path(given):
-            self._array = real_numbers(given, "images")
-            self._shape = _without_ones(self._array.shape)
+            self._first = real_numbers(given, "images")
             return
         try:
             location = Location(Path(fsdecode(given)), "", tuple)
@@ -53,7 +53,7 @@ class RawImages:
         self._files = found if location.is_file else [path for path in found if not _is_mask(path)]
         if not self._files:
             raise InputError("UNKNOWN_FORMAT", f"{given} holds no TIFF, PNG, JPEG or NPY image")
-        self._shape = _shape(self._files[0])
+        self._first = _opened(self._files[0])
 
     def by_frame(self, truth: Input | None, result: Input) -> Masks:
         """The images under the frame numbers of the scores. They pair with the truth as a result would."""
@@ -79,24 +79,20 @@ class RawImages:
     def _numbered(self, volumes: bool) -> Masks:
         """As Masks, for the sake of their numbering. Their own loaders would insist on labels."""
         name = self._files[0].name if self._files else "the array"
-        is_stack = len(self._shape) - _is_colour(self._shape) > 2 + volumes
+        shape = _without_ones(self._first.shape)
+        is_stack = len(shape) - _is_colour(shape) > 2 + volumes
         loaders: Sequence[Loader]
         if len(self._files) > 1 or (not is_stack and frame_number(name) is not None):
             numbers, by_name = frames_of(self._files, False)
             loaders, names = [partial(_read, path) for path in numbers], [path.name for path in numbers]
             frames, source = list(numbers.values()), Source(stack=by_name, frame_names=tuple(names))
         else:
-            frames = list(range(self._shape[0] if is_stack else 1))
-            loaders = [partial(self._slice, self._shape[is_stack:], at) for at in frames]
+            frames = list(range(shape[0] if is_stack else 1))
+            loaders = [partial(_image, self._first, shape[is_stack:], at) for at in frames]
             names = [f"{name} (image {at}, from 0)" if is_stack else name for at in frames]
             source = Source(stack=True, first_frame=0)
         source = replace(source, format="raw", name=name)
         return Masks(loaders, "TYX", frames, names=names, source=source).replace(loaders=loaders)
-
-    def _slice(self, shape: tuple[int, ...], position: int) -> NDArray[Any]:
-        if self._array is None:
-            return _read(self._files[0], shape, position)
-        return np.asarray(self._array.reshape(-1, *shape)[position])
 
 
 def picture(
@@ -168,20 +164,21 @@ def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(size for size in shape if size != 1)
 
 
-def _shape(path: Path) -> tuple[int, ...]:
+def _opened(path: Path) -> ImageFile | NDArray[Any]:
     try:
-        return _without_ones(open_image(path).shape)
+        return open_image(path)
     except InputError as error:
-        return _without_ones(_photograph(path, error).shape)
+        return _photograph(path, error)
 
 
-def _read(path: Path, shape: tuple[int, ...] | None = None, position: int = 0) -> NDArray[Any]:
-    try:
-        file = open_image(path)
-    except InputError as error:
-        whole = _photograph(path, error)
-        return np.asarray(whole.reshape(-1, *(shape or whole.shape))[position])
-    return file.image(shape or _without_ones(file.shape), position)
+def _image(source: ImageFile | NDArray[Any], shape: tuple[int, ...], position: int = 0) -> NDArray[Any]:
+    if isinstance(source, ImageFile):
+        return source.image(shape, position)
+    return np.asarray(source.reshape(-1, *shape)[position])
+
+
+def _read(path: Path) -> NDArray[Any]:
+    return _image(source := _opened(path), _without_ones(source.shape))
 
 
 def _photograph(path: Path, refusal: InputError) -> NDArray[Any]:

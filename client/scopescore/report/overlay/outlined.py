@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scopescore.data import Masks
 from scopescore.report.details import Detailed
 from scopescore.report.overlay.outcomes import Verdict
+from scopescore.report.wording import number
 
 TITLE = "ctc, SEG outlines"
 
@@ -26,10 +27,14 @@ def outlined_view(detailed: Detailed, outlines: Masks) -> tuple[Detailed, Verdic
     """The metric calls no outline wrong, so the objects are shown alone, under their frame's SEG."""
     assert isinstance(detailed.result, Masks)
     table, places = detailed.scores["ctc"].tables["frames"], np.arange(len(outlines))
-    values = table["seg"][table["frame"].searchsorted(outlines.frame)]
+    values = map(number, table["seg"][table["frame"].searchsorted(outlines.frame)].tolist())
     captions = [
-        f"Frame {frame}{'' if np.isnan(seg) else f': SEG {seg:.4g}'}{f' (slice {plane})' * (plane >= 0)}"
-        for frame, plane, seg in zip(outlines.frame.tolist(), outlines.planes.tolist(), values, strict=True)
+        (
+            f"Frame {frame}: SEG {value}"
+            if plane < 0
+            else f"Slice {plane} of frame {frame}, whose SEG is {value}"
+        )
+        for frame, plane, value in zip(outlines.frame.tolist(), outlines.planes.tolist(), values, strict=True)
     ]
     truth, result = outlines.replace(frame=places), where_outlined(detailed.result, outlines)
     return replace(detailed, truth=truth, result=result), Verdict(

@@ -107,12 +107,17 @@ class Scene:
                 stop["window"], kept = _window(sides, codes[0], stop["box"], most)
                 if not stop["backdrop"] and not sizes:
                     stop["backdrop"] = backdrops.density(max(sides, key=len).centres, stop["box"], budget / 2)
-            stop["marks"] = self._marks(frame, sides, codes, kept)
+            stop["marks"] = self._marks(frame, sides, codes, kept, stop.get("window"))
             if _size(stop) <= budget or (most := most // 2) < 100:
                 return stop
 
     def _marks(
-        self, frame: int | None, sides: list[Shapes], codes: list[tuple[Codes, Codes]], kept: Sequence[Any]
+        self,
+        frame: int | None,
+        sides: list[Shapes],
+        codes: list[tuple[Codes, Codes]],
+        kept: Sequence[Any],
+        window: backdrops.Box | None,
     ) -> str:
         truth, *results = (side.take(rows) for side, rows in zip(sides, kept, strict=True))
         self._outlines += sum(len(side) for side in (truth, *results) if side.image is not None)
@@ -130,7 +135,10 @@ class Scene:
                 places = truth.keys.searchsorted(partners).clip(max=len(truth) - 1)
                 marks["partners"] = np.where(truth.keys[places] == partners, places, -1).tolist()
             if links := verdict.links:
-                here = np.flatnonzero((links["frame"] == frame) | (frame is None))[:MOST_MARKS]
+                here = np.flatnonzero((links["frame"] == frame) | (frame is None))
+                if window:
+                    x, y = links["x"][here], links["y"][here]
+                    here = here[(window[0] < x) & (x < window[2]) & (window[1] < y) & (y < window[3])]
                 ends = np.column_stack([links[name][here] for name in ("from_x", "from_y", "x", "y")])
                 marks["links"] = plain(ends.round(self._decimals))
                 marks["link_codes"] = _digits(links["error"][here] != "missed")

@@ -35,7 +35,7 @@ def scenes(
     found: dict[object, Scene] = {}
     for (title, unit), judged in sorted(groups.items(), key=lambda group: not group[0][0].startswith(first)):
         # Two metrics that list the very same errors need only one scene.
-        look = tuple(verdict.fingerprint or (title, unit) for _, verdict in judged)
+        look = tuple((each.name, verdict.fingerprint or (title, unit)) for each, verdict in judged)
         if look not in found:
             shown = images
             if images and outlines and title == outlined.TITLE:
