@@ -54,6 +54,14 @@ def test_the_best_of_ten_equal_results_is_seldom_said_to_beat_any(share):
     assert rates(fading, 100, share, runs=80, results=10).led <= 0.05
 
 
+@pytest.mark.parametrize("kind", [smooth, jumping])
+def test_a_level_that_holds_through_the_movie_is_covered_as_the_movies_own(kind):
+    rng = np.random.default_rng(0)
+    chances = [expit(1 + 0.6 * kind(rng, 50, 50)) for _ in range(200)]
+    found = [(recall(Pool({"a": [movie(rng, each)]}, 0.95), "a").interval, each.mean()) for each in chances]
+    assert np.mean([ends[0] <= own <= ends[1] for ends, own in found if ends]) >= 0.95
+
+
 def test_rare_errors_are_covered():
     assert rates(independent, 50, runs=200, odds=6).covered >= 0.95
 
