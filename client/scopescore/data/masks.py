@@ -1,6 +1,7 @@
 """Label images."""
 
 import math
+import time
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, Self
@@ -21,8 +22,8 @@ MOST_PIXELS = 2**30
 """In one image or volume. Movies have no such limit, since they are never held whole."""
 MOST_IMAGES = 10**6
 
-_WORTH_A_THREAD = 2**18
-"""In bytes. Reading a smaller image is mostly Python, for which threads only queue."""
+_WORTH_A_THREAD = 0.0005
+"""In seconds. A quicker read is mostly Python, for which threads only queue."""
 
 
 class Masks(Images, Input):
@@ -122,8 +123,9 @@ class Masks(Images, Input):
         )
 
     def loaded(self) -> Self:
+        start = time.perf_counter()
         images = [load() for load in self.loaders[:1]]
-        if len(self) > 1 and images[0].nbytes >= _WORTH_A_THREAD:
+        if len(self) > 1 and time.perf_counter() - start > _WORTH_A_THREAD:
             images += work.parallel(self.__getitem__, range(1, len(self)))
         else:
             images += [load() for load in self.loaders[1:]]

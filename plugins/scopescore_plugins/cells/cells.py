@@ -28,14 +28,18 @@ class Cells:
     frame: Rows
     position: Values
     """x, y and perhaps z."""
-    label: Rows
-    """What the input calls the cell within its frame."""
+    given_label: Rows | None
     track: Rows
     """Negative for a cell without one."""
     attributes: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    @cached_property
+    def label(self) -> Rows:
+        """What the input calls the cell within its frame, or else its place there, from 1."""
+        return self._labels(np.arange(len(self)))
 
     @cached_property
     def begins(self) -> Rows:
@@ -58,12 +62,17 @@ class Cells:
         position = self.position.take(rows, axis=0)
         attributes = {name: values[rows] for name, values in self.attributes.items()}
         return type(self)(
-            self.frames, self.frame[rows], position, self.label[rows], self.track[rows], attributes
+            self.frames, self.frame[rows], position, self._labels(rows), self.track[rows], attributes
         )
 
     def counts(self, frames: Rows) -> Rows:
         """The number of cells in each of `frames`."""
         return count_in(self.frame, frames)
+
+    def _labels(self, rows: NDArray[Any]) -> Rows:
+        if self.given_label is None:
+            return rows + 1 - self.frame.searchsorted(self.frame[rows])
+        return self.given_label[rows]
 
 
 def count_in(frame: Rows, frames: Rows) -> Rows:
@@ -137,10 +146,7 @@ def _from_points(points: Points, numbers: tuple[Rows, Rows]) -> Cells:
     frame, *ordered = sorted_by(frame, list(columns.values()))
     columns = dict(zip(columns, ordered, strict=True))
     track = np.full(len(frame), -1) if points.id is None else columns.pop("track")
-    if "label" not in columns:
-        columns["label"] = (1 - frame.searchsorted(frames)).repeat(count_in(frame, frames))
-        columns["label"] += np.arange(len(frame))
-    return Cells(frames, frame, columns.pop("position"), columns.pop("label"), track, columns)
+    return Cells(frames, frame, columns.pop("position"), columns.pop("label", None), track, columns)
 
 
 def _refuse_repeated_tracks(cells: Cells, side: str, file: str) -> None:

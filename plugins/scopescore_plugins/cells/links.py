@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from scopescore_plugins.cells.cells import Cells, Flags
+from scopescore_plugins.cells.forest import looked_up
 from scopescore_plugins.cells.pairing import Paired
 from scopescore_plugins.kernels.compiler import kernel, read_only
 from scopescore_plugins.kernels.keys import Rows, Values
@@ -18,7 +19,6 @@ class Links:
 
     exists: Flags
     correct: Flags
-    length: Values
     counts: Rows
     """A row of all links and a row of correct links, for each frame but the first."""
 
@@ -33,7 +33,7 @@ class Tracked:
 
     @classmethod
     def of(cls, side: Paired, other: Paired, frames: Rows) -> Self:
-        cells, partner_track = side.cells, np.append(other.cells.track, -1).take(side.partner)
+        cells, partner_track = side.cells, looked_up(other.cells.track, side.partner)
         if side.counted.all() and np.array_equal(cells.frames, frames):
             return cls(cells, partner_track)
         return cls(replace(cells.take(side.counted), frames=frames), partner_track[side.counted])
@@ -59,10 +59,15 @@ class Tracked:
     def links(self) -> Links:
         cells, count = self.cells, len(self.cells)
         counts = np.zeros((2, max(len(cells.frames) - 1, 0)), np.int64)
-        links = Links(np.zeros(count, bool), np.zeros(count, bool), np.zeros(count), counts)
-        position, bounds = read_only(cells.position), np.append(cells.begins, count)
-        _link(bounds, cells.earlier, self.partner_track, position, *vars(links).values())
+        links = Links(np.zeros(count, bool), np.zeros(count, bool), counts)
+        _link(np.append(cells.begins, count), cells.earlier, self.partner_track, *vars(links).values())
         return links
+
+    def lengths(self) -> Values:
+        """For each cell, the distance from where its track was last seen."""
+        lengths = np.empty(len(self.cells))
+        _measure(read_only(self.cells.position), self.cells.earlier, lengths)
+        return lengths
 
 
 @kernel(allocates=False)
@@ -70,10 +75,8 @@ def _link(
     bounds: Rows,
     earlier: Rows,
     partner_track: Rows,
-    position: Values,
     exists: Flags,
     correct: Flags,
-    length: Values,
     counts: Rows,
 ) -> None:
     """A link is correct when both its ends have partners of one track, for that is a link there too."""
@@ -83,9 +86,17 @@ def _link(
             start = np.uint64(max(earlier[end], 0))
             linked = earlier[end] >= bounds[frame]
             same = linked & (partner_track[end] >= 0) & (partner_track[end] == partner_track[start])
-            dx, dy = position[end, 0] - position[start, 0], position[end, 1] - position[start, 1]
-            dz = position[end, 2] - position[start, 2] if position.shape[1] > 2 else 0.0
-            exists[end], correct[end], length[end] = linked, same, np.sqrt(dx * dx + dy * dy + dz * dz)
+            exists[end], correct[end] = linked, same
             found += linked
             agreed += same
         counts[0, frame], counts[1, frame] = found, agreed
+
+
+@kernel(allocates=False)
+def _measure(position: Values, earlier: Rows, lengths: Values) -> None:
+    for end in range(len(lengths)):
+        start = np.uint64(max(earlier[end], 0))
+        dx = position[end, 0] - position[start, 0]
+        dy = position[end, 1] - position[start, 1]
+        dz = position[end, 2] - position[start, 2] if position.shape[1] > 2 else 0.0
+        lengths[end] = np.sqrt(dx * dx + dy * dy + dz * dz)

@@ -45,7 +45,7 @@ class Tracking:
         counts = _counts(truth, result)
         self._totals += counts.sum(axis=1)
         self._frames.extend(**agreement_by_frame(truth.cells.frames[1:], *counts))
-        self._by_displacement.add(truth.links.length, truth.links.exists, truth.links.correct)
+        self._by_displacement.add(truth.lengths(), truth.links.exists, truth.links.correct)
         if self._lists_errors:
             self._errors.extend(**_errors(truth, result))
 

@@ -131,7 +131,9 @@ def factor_nodes(
         most_in_leaf = max(most_in_leaf, nodes[index].members * nodes[index].leaf)
     places, heights = np.empty(most * dimensions, np.int64), np.empty(most * dimensions, np.int64)
     cursors, spots = np.empty(most, np.int64), np.empty(most, np.int64)
-    block = np.empty((most_in_leaf * dimensions + 1) * _STRIP)
+    block = np.empty((most_in_leaf * dimensions + 1) * _STRIP + 8)
+    # Its columns then start on cache lines, so that no vector straddles two.
+    block = block[8 - np.int64(block.ctypes.data) // 8 % 8 :]
     own = np.empty(most_in_leaf * most_in_leaf * dimensions * dimensions)
     for index in range(last - 1, first - 1, -1):
         node = nodes[index]

@@ -22,11 +22,11 @@ def numbered(keys: Rows) -> tuple[Rows, Rows]:
     return distinct[order], codes
 
 
-def totals(keys: Rows, weights: Values) -> tuple[Rows, Values]:
-    """The distinct keys, rising, and the sum of the weights of each."""
+def totals(keys: Rows, *weights: Values | None) -> list[NDArray[Any]]:
+    """The distinct keys, rising, and each one's sum of each of `weights`. None counts its rows."""
     distinct, codes = _as_met(keys)
     order = distinct.argsort()
-    return distinct[order], np.bincount(codes, weights)[order].astype(np.float64, copy=False)
+    return [distinct[order], *(np.bincount(codes, each)[order].astype(np.float64) for each in weights)]
 
 
 def earlier_rows(keys: Rows) -> Rows:

@@ -49,7 +49,11 @@ def _truth(location: Location, role: Role) -> Masks:
     markers, used = _movie(tracked, "man_track", "man_track.txt") if tracked else (None, [])
     outlined = inner("seg") if role == "truth" and location.side != "result" else None
     files = _numbered(outlined, r"man_seg_?(\d{1,9})(?:_(\d{1,9}))?", []) if outlined else {}
-    if markers is None and not files:
+    if files:
+        outlines = _masks(files, None if markers is None else markers.axes)
+        markers = Masks([], outlines.axes) if markers is None else markers
+        markers = markers.replace(parts={**markers.parts, "outlines": outlines})
+    if markers is None:
         raise InputError(
             "FRAMES_MISSING",
             f"{location.path} has no images such as TRA/man_track000.tif"
@@ -60,11 +64,6 @@ def _truth(location: Location, role: Role) -> Masks:
             "truth_as_result",
             message=f"{location.path.name} is a truth folder, so its TRA markers are scored as the result",
         )
-    if files:
-        outlines = _masks(files, None if markers is None else markers.axes)
-        markers = Masks([], outlines.axes) if markers is None else markers
-        markers = markers.replace(parts={**markers.parts, "outlines": outlines})
-    assert markers is not None
     source = replace(_source(markers, [*used, *files.values()]), kind="markers")
     return markers.replace(source=source)
 

@@ -34,7 +34,7 @@ def identity_scores(truth: Forest, result: Forest, matches: Matches) -> dict[str
     before = earlier_rows(own)
     switches = int(((before >= 0) & (other[before] != other)).sum())
 
-    pairs, shared = totals(own << 32 | other, np.ones(len(own)))
+    pairs, shared = totals(own << 32 | other, None)
     own, other = pairs >> 32, pairs & 0xFFFFFFFF
     sizes = np.bincount(wanted, minlength=len(truth))
     other_sizes = np.bincount(found, np.maximum(matches.load, 1), len(result))

@@ -11,7 +11,7 @@ from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, log, ratio
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, numbered, sorted_by
+from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, numbered, sorted_by, totals
 from scopescore_plugins.kernels.matching import heaviest
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.frames import FramePairing
@@ -121,17 +121,13 @@ def _meetings(truth: _Tracks, result: _Tracks, gate: float) -> tuple[Rows, Rows,
     """The pairs of tracks that come within the gate: how often, and the sums of squares and of distances."""
     width = max(len(result.ids), 1)
 
-    def summed(keys: Rows, *weights: Values | None) -> list[NDArray[Any]]:
-        keys, meeting = numbered(keys)
-        return [keys, *(np.bincount(meeting, each) for each in weights)]
-
     def in_run(near: Pairs) -> list[NDArray[Any]]:
         keys = truth.track.take(near.truth) * width + result.track.take(near.result)
-        return summed(keys, None, near.squared, np.sqrt(near.squared))
+        return totals(keys, None, near.squared, np.sqrt(near.squared))
 
     runs = by_runs(in_run, truth.position, result.position, gate, truth.frame, result.frame, strict=True)
     keys, hits, squares, distances = (
-        runs[0] if len(runs) == 1 else summed(*map(np.concatenate, zip(*runs, strict=True)))
+        runs[0] if len(runs) == 1 else totals(*map(np.concatenate, zip(*runs, strict=True)))
     )
     return keys // width, keys % width, hits.astype(np.int64), squares, distances
 
