@@ -65,7 +65,7 @@ def test_saved_tables_keep_text_inert_and_replace_nothing_unasked(with_sample_pl
 
 
 def test_long_work_shows_progress(with_sample_plugin):
-    wait = ["--set", "probe.does=wait", "--set", "probe.seconds=2.2"]
+    wait = ["-m", "probe", "--set", "probe.does=wait", "--set", "probe.seconds=2.2"]
     assert "waiting: 50%" in run_command("score", PAIR[1], *wait, **with_sample_plugin).stderr
 
 

@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from numpy.typing import ArrayLike
@@ -132,6 +132,6 @@ class Metric:
                 "default_for": list(inputs.default_for),
             },
             "parameters": self.parameters.model_json_schema() if with_parameters else {},
-            "values": {name: asdict(value) for name, value in self.values.items()},
+            "values": {name: dict(vars(value)) for name, value in self.values.items()},
             "tables": dict(self.tables),
         }
