@@ -69,10 +69,10 @@ class Cells:
         """The number of cells in each of `frames`."""
         return count_in(self.frame, frames)
 
-    def _labels(self, rows: NDArray[Any]) -> Rows:
-        if self.given_label is None:
-            return rows + 1 - self.frame.searchsorted(self.frame[rows])
-        return self.given_label[rows]
+    def _labels(self, rows: NDArray[Any]) -> NDArray[Any]:
+        if self.given_label is not None:
+            return self.given_label.take(rows)
+        return np.asarray(rows + 1 - self.frame.searchsorted(self.frame.take(rows)))
 
 
 def count_in(frame: Rows, frames: Rows) -> Rows:
