@@ -74,9 +74,12 @@ class Probe:
 class Size(Parameters):
     frames: int = 3
     seconds: float = 0
+    mark: str = ""
 
 
 def noise(parameters, seed, spots=None):
+    if parameters.mark:
+        Path(f"{parameters.mark}-{os.getpid()}").touch()
     deadline = time.monotonic() + parameters.seconds
     while time.monotonic() < deadline:
         work.progress("waiting", 1, 2)

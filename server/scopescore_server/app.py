@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import os
 import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -27,6 +28,8 @@ def run(settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(2000)
     keep_freed_memory()
+    # For the workers. Otherwise each of their threads has a heap of its own, which keeps the images it freed.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     asyncio.run(_serve(settings))
 
 

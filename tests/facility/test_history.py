@@ -1,9 +1,15 @@
 import json
+import random
+import re
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import psutil
 
 from scopescore import Points
+from scopescore.v1 import store_pb2
+from scopescore_server.store import schema
+from scopescore_server.store.ownership import Caller
 from tests.facility.common import LARGE, RESULT, TRUTH, eventually, probe, reason, starts
 from tests.servers import ROOT, run_command
 
@@ -38,6 +44,67 @@ def test_pages_leave_nothing_out(facility):
         made = set(pool.map(lambda x: lab.score([[0]], [[x]]).provenance["run"], range(205)))
     assert {run["id"] for run in lab.history.list(most=None)} == made
     assert len(lab.history.list(most=3)) == 3
+
+
+def listed(store, caller, tags, size):
+    found, token = [], ""
+    while True:
+        page = store.runs.page(caller, tags, size, token)
+        found += [run.id for run in page.runs]
+        if not (token := page.next_page_token):
+            return found
+
+
+def test_listing_agrees_with_brute_force(site):
+    rng, made = random.Random(0), []
+    for number in range(60):
+        tags, shared = rng.sample("xyz", rng.randrange(4)), rng.sample("ab**", rng.choice([0, 0, 1, 2]))
+        run = store_pb2.Run(
+            id=f"run{number}", owner=rng.choice("abc"), tags=tags, created={"seconds": rng.randrange(20)}
+        )
+        site.store.runs.add(run)
+        site.store.runs.share(Caller(run.owner), run.id, [*{*shared}])
+        made.append((run.created.seconds, run.id, {run.owner, *shared}, {*tags}))
+    for caller, tags in product([*map(Caller, "abd"), Caller("e", admin=True)], ["", "x", "zx", "xyz", "xq"]):
+        assert listed(site.store, caller, [*tags], 4) == [
+            run
+            for _, run, groups, has in sorted(made, reverse=True)
+            if {*tags} <= has and (caller.admin or groups & {caller.group, "*"})
+        ]
+
+
+def test_listing_does_not_read_other_groups_or_tags_runs(sqlite_site):
+    store, steps = sqlite_site.store, []
+    keys = [{"id": f"run{n}", "owner": "busy" if n else "quiet", "created": n} for n in range(20_000)]
+    empty = {"description": b"", "head": b"", "layout": "", "size": 0, "attempts": 1, "blind": False}
+    with store.database.writing() as connection:
+        connection.execute(schema.runs.insert(), [key | empty for key in keys])
+        connection.execute(schema.tags.insert(), [key | {"tag": f"t{key['created'] > 3}"} for key in keys])
+        connection.connection.driver_connection.set_progress_handler(lambda: steps.append(1), 100)
+    for group, tags in product(["quiet", "busy"], [[], ["tTrue"], ["tFalse"]]):
+        steps.clear()
+        store.runs.page(Caller(group), tags, 50, "")
+        assert len(steps) < 100, (group, tags)
+    assert steps
+
+
+def test_a_group_without_a_token_is_flagged(sqlite_site, caplog):
+    site = sqlite_site
+    site.token("imaging")
+    server = site.serve(groups='{"imaging": {"max_jobs": 9}, "imagign": {"max_jobs": 9}}')
+    assert server.wait_for("unknown_groups")["groups"] == ["imagign"]
+    lab = site.client(server, "lab")
+    lab.references.add("t", TRUTH, shared=["*", "imaging"])
+    assert not caplog.text
+    lab.references.add("t", TRUTH, shared=["imaging", "Imaging"])
+    lab.references.share("t", ["default"])
+    lab.history.share(lab.score(TRUTH, TRUTH).provenance["run"], "imagin")
+    assert re.findall(r"shared with (.*), but no token", caplog.text) == ["Imaging", "default", "imagin"]
+    for command in (
+        ["reference", "share", "lab/t", "typo"],
+        ["history", lab.history.list()[0]["id"], "--share=typo"],
+    ):
+        assert "warning: it is shared with typo" in run_command(*command, "--data", site.data).stderr
 
 
 def test_runs_are_private_unless_shared(facility):

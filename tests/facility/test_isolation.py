@@ -171,6 +171,20 @@ def test_uploads_count_as_storage_while_their_jobs_last(sqlite_site):
     eventually(lambda: not any("upload" in os.path.realpath(link) for link in descriptors.glob("*")), 10)
 
 
+def test_a_long_job_takes_an_idle_worker_unless_that_holds_a_reference():
+    async def scene(affinity):
+        pool, call = Pool(Settings()), Call(os.getpid, ())
+        try:
+            quick = await pool.run(call, "lab", small=True, affinity=affinity)
+            return [await pool.run(call, "lab", small=small) == quick for small in (False, True)]
+        finally:
+            for worker in pool._idle:
+                worker.kill()
+
+    assert asyncio.run(scene("")) == [True, False]
+    assert asyncio.run(scene("reference")) == [False, True]
+
+
 def test_a_job_is_not_charged_for_memory_that_another_left_behind():
     async def scene():
         pool = Pool(Settings(groups={"modest": {"max_memory_mib": 400}}))

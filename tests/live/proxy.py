@@ -12,7 +12,7 @@ class Proxy:
         host, _, port = address.rpartition(":")
         self._server, self._listener = (host, int(port)), socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self.cuts, self.refusing = 0, False
+        self.cuts, self.refusing, self._fatal = 0, False, None
         self._allowance, self._sockets = {}, []
         threading.Thread(target=self._accept, daemon=True).start()
 
@@ -28,7 +28,12 @@ class Proxy:
         """Cut once `count` more bytes have gone "up" to the server or "down" from it."""
         self._allowance = {direction: count}
 
+    def cut_at(self, pattern):
+        """Cut in place of passing down the first bytes that match."""
+        self._fatal = pattern
+
     def cut(self):
+        self._fatal = None
         sockets, self._sockets, self._allowance = self._sockets, [], {}
         self.cuts += 1
         for end in sockets:
@@ -51,6 +56,9 @@ class Proxy:
     def _pump(self, source, sink, direction):
         with source, suppress(OSError):
             while data := source.recv(2**16):
+                if direction == "down" and (fatal := self._fatal) and fatal.search(data):
+                    self.cut()
+                    return
                 allowance = self._allowance
                 if direction in allowance:
                     if len(data) > allowance[direction]:

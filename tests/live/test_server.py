@@ -1,6 +1,7 @@
 """Broken connections, leases, limits and crashes, on real servers."""
 
 import os
+import re
 import time
 from pathlib import Path
 
@@ -72,6 +73,63 @@ def test_cuts_lose_and_repeat_nothing(server, seed):
     counted = [update.total["rmsmd"].values["result_points"] for update in updates]
     assert counted == np.cumsum([len(frame) for frame in frames]).tolist()
     assert_same(session.scores, scopescore.score(truth, np.concatenate(frames), "rmsmd", parameters))
+
+
+@pytest.mark.parametrize(
+    ("direction", "count", "listed"),
+    [("up", 30, False), ("up", 30, True), ("up", 400_000, True), ("down", None, True)],
+)
+def test_an_opening_that_is_cut_off_is_tried_again_and_takes_one_place(strict, direction, count, listed):
+    truth, tag = np.random.default_rng(0).random((50_000, 2)), f"cut-{direction}-{count}-{listed}"
+    with Proxy(strict.address) as proxy, scopescore.connect(proxy.address) as remote:
+        remote.live(POINT, "rmsmd") if listed else remote.history.list()
+        proxy.cut_after(direction, count) if count else proxy.cut_at(re.compile(rb"\n [0-9a-f]{32}"))
+        with remote.live(truth, "rmsmd", tags=tag) as session, remote.live(POINT, "rmsmd") as second:
+            assert proxy.cuts == 1
+            assert session.add(truth[::-1]).total["rmsmd"].values["rmsmd"] == 0
+            second.add(POINT)
+        assert [run["state"] for run in remote.history.list([tag])] == ["finished"]
+
+
+def test_a_server_that_is_not_there_is_told_at_once(strict):
+    with Proxy(strict.address) as proxy, scopescore.connect(proxy.address, timeout=20) as remote:
+        session, proxy.refusing = remote.live(POINT, "rmsmd"), True
+        proxy.cut()
+        with pytest.raises(ScopescoreError, match="failed to connect"):
+            remote.metrics()
+        assert reason_of(session.__enter__) == "UNAVAILABLE"
+
+
+def test_a_first_frame_needs_no_connection_to_be_read(server):
+    with Proxy(server.address) as proxy, scopescore.connect(proxy.address) as remote:
+        with remote.live(Points([[0, 0]]), "rmsmd") as session:
+            proxy.refusing = True
+            proxy.cut()
+            future, proxy.refusing = session.submit(POINT), False
+        assert future.result().total["rmsmd"].values["rmsmd"] == 5
+
+
+def test_a_name_that_has_frames_is_not_opened_again(server):
+    def opening(name):
+        return Request(open=live_pb2.Open(truth=encode_input(Points([[0, 0]]), Packer()), session=name))
+
+    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        live = scoring_pb2_grpc.ScoringStub(channel).Live
+        list(live(iter([opening("n" * 32), *frame(0), Request(end=data_pb2.End())])))
+        for name, words in (("n" * 32, "resume it"), ("short", "is random")):
+            with pytest.raises(grpc.RpcError, match=words):
+                list(live(iter([opening(name)])))
+
+
+def test_final_scores_arrive_though_they_cannot_be_stored(caplog):
+    result = np.random.default_rng(0).random((100_000, 2))
+    with running_server() as server, scopescore.connect(server.address) as remote:
+        with remote.live(POINT, "rmsmd", parameters := {"rmsmd": {"partners": True}}) as session:
+            session.add(result)
+            with Store(server.data).database.writing() as connection:
+                connection.exec_driver_sql("DROP TABLE runs")
+        assert "the history may lack them" in caplog.text
+    assert_same(session.scores, scopescore.score(POINT, result, "rmsmd", parameters))
 
 
 def test_a_cut_while_the_worker_is_busy(server):

@@ -6,6 +6,7 @@ import grpc
 import numpy as np
 import pytest
 from google.protobuf import json_format
+from google.protobuf.struct_pb2 import Struct
 from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 from hypothesis import given
@@ -13,10 +14,12 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import scopescore
-from scopescore import InputError, Masks, Points
+from scopescore import Images, InputError, Masks, Points, ScopescoreError
+from scopescore.events import plain
 from scopescore.v1 import data_pb2, scoring_pb2, scoring_pb2_grpc
 from scopescore.wire.inputs import decode_input, encode_input
 from scopescore.wire.packing import Packer
+from scopescore.wire.structs import decode_struct, encode_struct
 from scopescore.wire.unpacking import Unpacker
 
 Step = scoring_pb2.ScoreStreamRequest
@@ -165,14 +168,119 @@ def test_an_image_that_fails_in_mid_upload_raises_its_own_error(remote):
         remote.score(None, Masks([[[1]], [[1]], [[-1]]], "TYX"), "probe")
 
 
-def round_trip(data, room):
-    packer, unpacker = Packer(room), Unpacker()
-    message = data_pb2.Input.FromString(encode_input(data, packer).SerializeToString())
+def test_a_unary_call_gives_plain_numbers_or_says_that_they_do_not_fit(stub):
+    def call(rows):
+        request = {"result": POINT, "metrics": ["probe"], "parameters": {"probe": {"rows": rows}}}
+        return stub.Score(json_format.ParseDict(request, scoring_pb2.ScoreRequest()))
+
+    for rows in (3, 50_000):
+        columns = {column.name: column.values for column in call(rows).scores.metrics[0].tables[0].columns}
+        assert columns["row"].numbers == list(range(rows))
+        assert len(columns["text"].texts) == rows
+    error = failure(lambda: call(200_000))
+    assert dict(error.trailing_metadata())["scopescore-reason"] == "RESPONSE_TOO_LARGE"
+
+
+def received(message, packer):
+    unpacker = Unpacker()
     unpacker.expect(message)
     for part in packer.pieces():
         unpacker.add(part)
     unpacker.check_complete()
-    return decode_input(message, unpacker)
+    return unpacker
+
+
+def sent(data, room=0):
+    packer = Packer(room)
+    message = data_pb2.Input.FromString(encode_input(data, packer).SerializeToString())
+    return message, received(message, packer)
+
+
+def round_trip(data, room):
+    return decode_input(*sent(data, room))
+
+
+@pytest.mark.parametrize("whole", [0, 127, 128, -128, -129, 2**15, 2**31 - 1, 2**31, -(2**31) - 1, 2**53 - 1])
+@pytest.mark.parametrize("real", [-0.0, 0.5, 0.1, 2.0**24 + 1, 1e100, 1e-300])
+def test_narrow_columns_lose_nothing(whole, real):
+    coordinates, frame = np.ones((10_000, 2)), np.zeros(10_000, np.int64)
+    coordinates[-1, -1], frame[-1] = real, whole
+    points = Points(coordinates, frame, np.arange(10_000) - 1, attributes={"photons": coordinates[:, 0]})
+    message, unpacker = sent(points)
+    back = decode_input(message, unpacker)
+    for name in ("coordinates", "frame", "id"):
+        assert getattr(back, name).tobytes() == getattr(points, name).tobytes()
+    assert back.attributes["photons"].dtype == np.float64
+    assert message.points.coordinates.deferred.size == 20_000 * (4 if real in (0, 0.5) else 8)
+    assert message.points.id.deferred.size == 20_000
+
+
+@given(st.lists(st.tuples(st.integers(1, 300), st.integers(0, 255)), min_size=1), st.sampled_from("BHI"))
+def test_runs_give_back_their_pixels(pairs, kind):
+    lengths, labels = np.transpose([*pairs, (3000, 0)])
+    pixels = labels.astype(kind).repeat(lengths)[None]
+    message, unpacker = sent(Masks(pixels, "YX"))
+    assert message.masks.images[0].pixels.encoding == data_pb2.ENCODING_RUNS
+    np.testing.assert_array_equal(decode_input(message, unpacker)[0], pixels, strict=True)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.sampled_from([0, 7, -1, 0.5, 2.0**32, np.nan])), max_size=4))
+def test_checking_runs_finds_what_expanding_them_finds(pairs):
+    lengths, labels = np.transpose([*pairs, (1, 0)])
+    data = lengths.astype("<u4").tobytes() + labels.astype("<f8").tobytes()
+    pixels = {"shape": [2, 2], "type": "DATA_TYPE_FLOAT64", "encoding": "ENCODING_RUNS", "data": data}
+
+    def verdict(expands):
+        unpacker = Unpacker()
+        unpacker.expands = expands
+        try:
+            return set(decode_input(data_pb2.Input(masks={"images": [{"pixels": pixels}]}), unpacker)[0].flat)
+        except InputError as error:
+            return error.message
+
+    assert verdict(False) == verdict(True)
+
+
+def test_a_digest_covers_every_pixel_and_number_of_a_movie():
+    def digest(last=0, frame=(0, 1)):
+        labels = np.random.default_rng(0).integers(1, 250, (2, 800, 800), np.uint8)
+        labels[-1, -1, -1] = last
+        message, unpacker = sent(Masks(labels, "TYX", frame, names="ab"))
+        return unpacker.spool.digest(message)
+
+    assert len({digest(), digest(), digest(last=1), digest(frame=(0, 2))}) == 3
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 2), (3, 0, 4), (700, 23, 37), (2, 3, 300, 301)])
+@pytest.mark.parametrize("kind", [">u2", "f4", "?"])
+def test_a_stack_comes_back_frame_by_frame(shape, kind):
+    frames = np.random.default_rng(0).integers(0, 3, shape).astype(kind)
+    packer, message = Packer(), data_pb2.Array()
+    packer.stack(Images([frame.copy for frame in frames]), message)
+    back = received(message, packer).stack(message, "frames")
+    assert len(back) == len(frames)
+    assert all(map(np.array_equal, back, frames))
+
+
+def test_a_stack_of_unlike_frames_is_refused():
+    packer = Packer()
+    packer.stack(Images([np.ones((2, 3)).copy, np.ones((3, 2)).copy]), data_pb2.Array())
+    with pytest.raises(ScopescoreError, match="one shape"):
+        list(packer.pieces())
+
+
+LEAVES = st.none() | st.booleans() | st.integers(-(2**52), 2**52) | st.floats(allow_nan=False) | st.text()
+LEAVES |= st.sampled_from(
+    [np.float32(0.5), np.int8(3), np.bool_(True), np.eye(2), (1, 2), range(2), "\udc80"]
+)
+
+
+@given(st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner), max_leaves=9))
+def test_structs_are_those_of_protobuf(value):
+    theirs = Struct()
+    theirs.update(plain({"value": value}, strict=False))
+    assert encode_struct({"value": value}) == theirs
+    assert decode_struct(theirs) == plain({"value": value}, strict=False)
 
 
 @given(

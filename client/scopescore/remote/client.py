@@ -145,6 +145,8 @@ class Remote:
         from scopescore.session import LiveSession
 
         loader, packer = self._loader(metrics, parameters), Packer()
+        # Reading a frame may need this, and by then the connection may be broken.
+        _ = self._catalog
         with work.limit(threads):
             known = None if truth is None else loader.load_or_name(truth, "truth")
             opening = live_pb2.Open(

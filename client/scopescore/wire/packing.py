@@ -106,9 +106,9 @@ def _images(count: int, make: ImageMaker, name: str) -> Iterator[data_pb2.Piece]
 
 def _stacked(images: Images, first: NDArray[Any], name: str) -> Iterator[data_pb2.Piece]:
     waiting, dtype = bytearray(), arrays.wire_type(first)
-    for image in work.ahead(images.__getitem__, range(len(images))):
+    for image in images:
         if (image.shape, image.dtype) != (first.shape, first.dtype):
-            raise ScopescoreError("INVALID_OUTPUT", "a simulator's images must all have one shape and type")
+            raise ScopescoreError("SIMULATOR_FAILED", "a simulator's images must all have one shape and type")
         waiting += image.astype(dtype, copy=False).tobytes()
         while len(waiting) >= PIECE_BYTES:
             yield data_pb2.Piece(name=name, data=bytes(waiting[:PIECE_BYTES]))

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
-from google.protobuf.struct_pb2 import Struct, Value
+from google.protobuf.struct_pb2 import NULL_VALUE, Struct, Value
 
 from scopescore.data.numbers import LARGEST_WHOLE
-from scopescore.errors import InputError
+from scopescore.errors import InputError, legible
 from scopescore.events import Event, plain
 from scopescore.v1 import data_pb2
 
@@ -18,11 +18,38 @@ _EVENT_HEADINGS = ("level", "event", "message")
 def encode_struct(fields: Mapping[str, Any]) -> Struct:
     struct = Struct()
     try:
-        # NaN stays NaN: as null it would pick a parameter's default in place of being refused.
-        struct.update(plain(fields, strict=False))
-    except (OverflowError, ValueError) as error:
+        _fill(struct, fields)
+    except (OverflowError, RecursionError, ValueError) as error:
         raise InputError("INVALID_PARAMETER", f"a parameter cannot be sent: {error}") from None
     return struct
+
+
+def _fill(struct: Struct, fields: Mapping[Any, Any]) -> None:
+    struct.SetInParent()
+    entries = struct.fields
+    for name, item in fields.items():
+        _put(entries[legible(str(name))], item)
+
+
+def _put(value: Value, item: Any) -> None:
+    """As `Struct.update` does with `plain` data, in one pass. NaN stays: null would pick a default."""
+    kind = type(item)
+    if isinstance(item, str):
+        value.string_value = legible(str(item))
+    elif kind is float or kind is int:
+        value.number_value = item
+    elif kind is bool:
+        value.bool_value = item
+    elif kind is dict:
+        _fill(value.struct_value, item)
+    elif item is None:
+        value.null_value = NULL_VALUE
+    elif kind is list:
+        value.list_value.SetInParent()
+        for entry in item:
+            _put(value.list_value.values.add(), entry)
+    else:
+        _put(value, plain(item, strict=False))
 
 
 def decode_struct(struct: Struct) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """Scoring against a hidden reference. The answer is built from nothing, so only what is listed here leaks."""
 
 from contextvars import copy_context
+from typing import cast
 
 import numpy as np
 
 from scopescore import engine, work
 from scopescore.data import Input, Masks, Points
-from scopescore.engine.conventions import Conventions
-from scopescore.engine.numbering import pair_frames
 from scopescore.engine.provenance import described
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.events import log
@@ -87,10 +86,7 @@ def _require_coverage(truth: Input, result: Input) -> None:
     """One probe, padded with near copies of itself or with points that are far off, is still one probe."""
     if not isinstance(truth, Points) or not isinstance(result, Points) or not len(truth):
         return
-    conventions = Conventions(truth, result)
-    truth, result = pair_frames(conventions.apply(truth, "truth"), conventions.apply(result, "result"))
-    assert isinstance(truth, Points)
-    assert isinstance(result, Points)
+    truth, result = cast(tuple[Points, Points], engine.reconciled(truth, result))
     known, found = truth.coordinates, result.coordinates
     if result.frame is not None and len(truth.frames) > 1:
         found = found[np.isin(result.frame, truth.frames)]

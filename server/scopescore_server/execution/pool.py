@@ -92,7 +92,7 @@ class Pool:
         self, *, background: bool, affinity: str = "", memory_limit: float = float("inf")
     ) -> Worker:
         """A worker for the caller alone; if possible, one that has the reference `affinity` in its cache."""
-        while suitable := [worker for worker in self._idle if worker.in_background == background]:
+        while suitable := self._suitable(background):
             worker = max(reversed(suitable), key=lambda worker: worker.affinity == affinity)
             self._idle.remove(worker)
             # What earlier callers left in its cache must not use up this one's memory.
@@ -101,8 +101,8 @@ class Pool:
             worker.kill()
         else:
             worker = await Worker.start(self._context, self._warm)
-            if background:
-                worker.send_to_background()
+        if background and not worker.in_background:
+            worker.send_to_background()
         worker.affinity, worker.memory_limit = affinity or worker.affinity, memory_limit
         self._busy.add(worker)
         return worker
@@ -122,6 +122,11 @@ class Pool:
     async def supervise(self) -> None:
         for worker in self._busy:
             worker.supervise()
+
+    def _suitable(self, background: bool) -> list[Worker]:
+        alike = [worker for worker in self._idle if worker.in_background == background]
+        # Rather than add a process, a long job takes a quick worker that has no reference to lose.
+        return alike or [worker for worker in self._idle if background and not worker.affinity]
 
     def close(self) -> None:
         for worker in (*self._idle, *self._busy):

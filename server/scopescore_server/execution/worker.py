@@ -22,6 +22,9 @@ from scopescore_server.failures import out_of_time
 Listener = Callable[[tuple[str, int, int]], None]
 """Told (stage, done, total)."""
 
+_WEIGHING_SECONDS = 0.02
+"""Too short for a process to grow by much, and long enough that a burst of quick calls is spared the cost."""
+
 
 class Worker(asyncio.Protocol):
     def __init__(self, process: BaseProcess, warm: bool) -> None:
@@ -36,6 +39,7 @@ class Worker(asyncio.Protocol):
         """Resident bytes, when it was last weighed."""
         self._process, self._pid = process, process.pid
         self._probe = psutil.Process(process.pid)
+        self._weighed = -_WEIGHING_SECONDS
         self._received = bytearray()
         self._listener: Listener | None = None
         self._answer: tuple[str, Any] | None = None
@@ -122,7 +126,10 @@ class Worker(asyncio.Protocol):
             self.kill()
 
     def weigh(self) -> int:
-        """Its `memory` now; 0 if it has died."""
+        """Its `memory` now, or a moment ago; 0 if it has died."""
+        if (now := time.monotonic()) < self._weighed + _WEIGHING_SECONDS:
+            return self.memory
+        self._weighed = now
         try:
             self.memory = self._probe.memory_info().rss
         except psutil.Error:

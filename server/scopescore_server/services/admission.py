@@ -13,6 +13,7 @@ from google.protobuf.struct_pb2 import Struct
 from scopescore import engine
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.plugin.registry import SIDES, Registry
+from scopescore.tags import LONGEST_LABEL, MOST_TAGS
 from scopescore.wire.hidden import encode_hidden
 from scopescore.wire.inputs import decode_parameters
 from scopescore.wire.spool import Spool
@@ -24,8 +25,6 @@ from scopescore_server.store import Store
 from scopescore_server.store.ownership import Caller, check_storage
 from scopescore_server.store.references import Reference
 
-_MOST_TAGS = 32
-_LONGEST_LABEL = 200
 _MOST_METRICS = 200
 _MOST_PARAMETER_BYTES = 2**18
 """They are read on the event loop, and come back in listings that other groups may see."""
@@ -153,12 +152,12 @@ def hidden_from_caller(reference: Reference) -> ScopescoreError:
 
 def checked_labels(labels: Collection[str]) -> None:
     """Tags and request ids."""
-    if len(labels) > _MOST_TAGS or not all(
-        0 < len(label) <= _LONGEST_LABEL and label.isprintable() for label in labels
+    if len(labels) > MOST_TAGS or not all(
+        0 < len(label) <= LONGEST_LABEL and label.isprintable() for label in labels
     ):
         raise InputError(
             "INVALID_NAME",
-            f"tags (up to {_MOST_TAGS}) and request ids have 1 to {_LONGEST_LABEL} printable characters",
+            f"tags (up to {MOST_TAGS}) and request ids have 1 to {LONGEST_LABEL} printable characters",
         )
 
 

@@ -15,6 +15,7 @@ from scopescore_server.execution import jobs
 from scopescore_server.execution.blind import withheld
 from scopescore_server.failures import explained
 from scopescore_server.parcel import Parcel
+from scopescore_server.services import streams
 from scopescore_server.services.admission import Admission, Ticket
 from scopescore_server.services.descriptions import begin_run, conclude
 from scopescore_server.services.dispatch import Dispatcher
@@ -81,21 +82,18 @@ class Runner:
         if request.request_id:
             return await self.wait(ticket.caller, await self.submit(ticket, request, spool), report)
         run = begin_run("score", ticket, request)
-        # The layout of a long movie takes a while to write down.
-        parcel = (
-            await asyncio.to_thread(Parcel.of, request, spool) if spool.images else Parcel.of(request, spool)
-        )
+        parcel = await streams.parcel(request, spool)
         attempt = partial(_Attempt, self._dispatcher, ticket, run.id, parcel, request.threads)
-        begin = partial(asyncio.to_thread, self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
+        begin = partial(self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
         if ticket.hidden:
-            await begin()
+            await asyncio.to_thread(begin)
             self._start(ticket, run, attempt())
         else:
             # Commits are much of a quick call's time, so such a run appears only when it has ended.
             if await self._ends_soon(run, early := attempt()):
                 return await asyncio.to_thread(self._store.runs.add, run, conclude(run, early.task.result()))
             try:
-                await begin()
+                await asyncio.to_thread(begin)
             except BaseException:
                 early.task.cancel()
                 raise

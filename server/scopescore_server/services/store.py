@@ -49,7 +49,7 @@ class StoreService:
             )
             unpacker = self._admission.expecting(ticket, header.data)
             await streams.read_to_end(context, unpacker)
-            data = await asyncio.to_thread(Parcel.of, header.data, unpacker.spool)
+            data = await streams.parcel(header.data, unpacker.spool)
             contents = await self._pool.run(
                 Call(jobs.examine, (data,), request_id()), who.group, small=not data.layout
             )

@@ -11,6 +11,7 @@ from scopescore.errors import InputError
 from scopescore.wire.spool import Spool
 from scopescore.wire.status import malformed
 from scopescore.wire.unpacking import Limits, Unpacker
+from scopescore_server.parcel import Parcel
 from scopescore_server.services.edge import Context
 from scopescore_server.settings import MIB, GroupLimits
 
@@ -48,12 +49,19 @@ async def read_to_end(context: Context, unpacker: Unpacker) -> None:
     raise InputError("UPLOAD_INCOMPLETE", "the stream stopped without its end message")
 
 
+async def parcel(head: Message, spool: Spool) -> Parcel:
+    # The layout of a long movie takes a while to write down.
+    return (
+        await asyncio.to_thread(Parcel.of, head, spool) if len(spool.spans) > 1000 else Parcel.of(head, spool)
+    )
+
+
 async def send(context: Context, respond: Any, step: str, head: Message, spool: Spool) -> None:
     """Write `head` as the `step` of a response of the type `respond`, and then its pieces."""
     await context.write(respond(**{step: head}))
     if spool.spans:
         pieces = spool.pieces(head)
-        # Several at a time, since a small image takes less time to read than to get from a thread.
+        # Several at a time, since a piece may take less time to read than to get from a thread.
         while some := await asyncio.to_thread(lambda: list(islice(pieces, 8))):
             for piece in some:
                 await context.write(respond(piece=piece))

@@ -2,10 +2,10 @@
 
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
@@ -15,11 +15,12 @@ from scopescore.events import log
 from scopescore_server.failures import disk_full
 from scopescore_server.store import schema
 
-REVISION = "1"
+REVISION = "2"
 SQLITE_FILE = "scopescore.sqlite"
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 _MIGRATION_LOCK = 0x73636F7065
+_BEGIN = sa.text("BEGIN IMMEDIATE")
 _FULL = ("SQLITE_FULL", "53100")
 
 
@@ -29,6 +30,7 @@ class Database:
         self.engine = _sqlite(folder / SQLITE_FILE) if self.is_sqlite else _postgresql(url)
         # SQLite's own wait for a writer polls, with ever longer sleeps.
         self._one_writer = threading.Lock() if self.is_sqlite else nullcontext()
+        self._compiled: dict[sa.ClauseElement, tuple[str, dict[str, Any]]] = {}
         with self.writing() as connection:
             self._migrate(connection)
             self.identity: str = connection.execute(sa.select(schema.identity.c.id)).scalar_one()
@@ -43,7 +45,7 @@ class Database:
         """A transaction that is on disk when the block ends."""
         with _translated(), self._one_writer, self.engine.begin() as connection:
             if self.is_sqlite:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self.directly(_BEGIN, {}, connection)
             yield connection
 
     @contextmanager
@@ -55,6 +57,29 @@ class Database:
             else:
                 connection.execution_options(isolation_level="REPEATABLE READ")
             yield connection
+
+    def directly(
+        self, statement: sa.ClauseElement, values: Mapping[str, Any], within: sa.Connection | None = None
+    ) -> Any:
+        """The first row, straight from the driver. Only to read, unless it is `within` a transaction.
+
+        For the few lasting statements that every call runs, which take less time than SQLAlchemy adds.
+        """
+        if statement not in self._compiled:
+            compiled = statement.compile(self.engine)
+            self._compiled[statement] = str(compiled), dict(compiled.params or {})
+        text, constants = self._compiled[statement]
+        failure = self.engine.dialect.loaded_dbapi.Error
+        with _translated():
+            try:
+                with (
+                    nullcontext(within.connection) if within else closing(self.engine.raw_connection()) as raw
+                ):
+                    cursor = cast(Any, raw.driver_connection).execute(text, {**constants, **values})
+                    rows = cursor.fetchall() if cursor.description else []
+            except failure as error:
+                raise sa.exc.DBAPIError.instance(None, None, error, failure) from None
+        return rows[0] if rows else None
 
     def close(self) -> None:
         self.engine.dispose()
@@ -102,6 +127,7 @@ def _sqlite(path: Path) -> sa.Engine:
     return sa.create_engine(
         "sqlite://",
         creator=connect,
+        paramstyle="named",
         poolclass=sa.QueuePool,
         pool_size=8,
         max_overflow=-1,

@@ -69,7 +69,7 @@ def charge(
     database: Database, connection: sa.Connection, owner: str, size: int, limit: float | None = None
 ) -> None:
     """Add `size` bytes, which may be negative, to what the group stores. This also locks the group's row."""
-    stored = connection.execute(_charging(database), {"owner": owner, "size": size}).scalar_one()
+    (stored,) = database.directly(_charging(database), {"owner": owner, "size": size}, connection)
     if limit is not None:
         check_storage(stored, limit)
 

@@ -25,6 +25,10 @@ PAGE_BYTES = 3 * 2**20
 _PAGE_SIZE = 200
 _FULL_NAME = re.compile(rf"(?:({NAME})/)?({NAME})(?:@([0-9]{{1,9}}))?")
 _LISTED = [references.c[name] for name in ("id", "owner", "name", "version", "created", "description")]
+_INSERT = references.insert().returning(*_LISTED)
+_LATEST = sa.select(sa.func.max(references.c.version)).filter_by(
+    owner=sa.bindparam("owner", ""), name=sa.bindparam("name", "")
+)
 
 
 @dataclass(frozen=True)
@@ -49,22 +53,22 @@ class References:
         """Store the next version. `description` has the bare name and the groups to share it with."""
         name, shared = description.name, [*description.shared]
         description.ClearField("shared")
-        namesakes = (references.c.owner == owner) & (references.c.name == name)
         with self._folder.keeping(data) as columns, self._database.writing() as connection:
             ownership.charge(self._database, connection, owner, columns["size"], limit)
-            latest = connection.scalar(sa.select(sa.func.max(references.c.version)).where(namesakes))
-            insert = references.insert().values(
-                id=new_id(),
-                owner=owner,
-                name=name,
-                version=(latest or 0) + 1,
-                created=time.time(),
-                deleted=False,
-                description=description.SerializeToString(),
+            (latest,) = self._database.directly(_LATEST, {"owner": owner, "name": name}, connection)
+            values = {
+                "id": new_id(),
+                "owner": owner,
+                "name": name,
+                "version": (latest or 0) + 1,
+                "created": time.time(),
+                "deleted": False,
+                "description": description.SerializeToString(),
                 **columns,
-            )
-            row = connection.execute(insert.returning(*_LISTED)).one()
-            ownership.share(connection, row.id, shared)
+            }
+            row = connection.execute(_INSERT, values).one()
+            if shared:
+                ownership.share(connection, row.id, shared)
         return _described(row, Caller(owner), shared)
 
     def find(self, caller: Caller, name: str) -> Reference:

@@ -1,7 +1,7 @@
 """The history, which is also the queue of jobs that must survive their server."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,9 @@ from scopescore_server.parcel import Parcel
 from scopescore_server.store import ownership
 from scopescore_server.store.database import Database
 from scopescore_server.store.folder import Folder
+from scopescore_server.store.listing import page_of_runs
 from scopescore_server.store.ownership import Caller
-from scopescore_server.store.references import PAGE_BYTES, Reference
+from scopescore_server.store.references import Reference
 from scopescore_server.store.schema import runs, shares, submissions, tags
 from scopescore_server.store.times import timestamp
 
@@ -62,22 +63,25 @@ class Runs:
         If its request id is known, the earlier run is returned instead. A run against a `hidden` reference
         uses up a submission, and is shown to that reference's owner.
         """
+        key = {"id": run.id, "owner": run.owner, "created": run.created.seconds + run.created.nanos / 1e9}
         row = {
-            "id": run.id,
-            "owner": run.owner,
-            "created": run.created.ToMicroseconds() / 1e6,
+            **key,
             "request_id": run.request_id or None,
             "fingerprint": fingerprint,
             "attempts": 1,
             "blind": hidden is not None,
-            **({"description": run.SerializeToString(), **lease.columns()} if lease else _ended(run)),
+            **(
+                {"description": run.SerializeToString(), "ended": None, **lease.columns()}
+                if lease
+                else _ended(run)
+            ),
         }
         try:
             with self._folder.keeping(parcel) as columns, self._database.writing() as connection:
-                connection.execute(_INSERT, row | columns)
+                self._database.directly(_INSERT, row | columns, connection)
                 ownership.charge(self._database, connection, run.owner, _weight(row | columns), limit)
                 if run.tags:
-                    connection.execute(tags.insert(), [{"run": run.id, "tag": tag} for tag in set(run.tags)])
+                    connection.execute(tags.insert(), [key | {"tag": tag} for tag in set(run.tags)])
                 if hidden:
                     self._use_submission(connection, run.owner, hidden)
                     ownership.share(connection, run.id, [hidden.owner])
@@ -110,36 +114,10 @@ class Runs:
         return self._record(row)
 
     def page(
-        self, caller: Caller, wanted: Collection[str], size: int, after: str
+        self, caller: Caller, wanted: Sequence[str], size: int, after: str
     ) -> store_pb2.ListRunsResponse:
-        """The newest runs before the position `after`, as many as `size` and as fit into a message."""
-        query = sa.select(runs.c.id, runs.c.created, runs.c.description).where(
-            ownership.visible(runs, caller)
-        )
-        for tag in wanted:
-            query = query.where(sa.exists().where(tags.c.run == runs.c.id, tags.c.tag == tag))
-        if after:
-            created, _, run = after.partition(" ")
-            try:
-                position = sa.tuple_(
-                    sa.literal(float(created)), sa.literal(ownership.checked_name(run, "the run"))
-                )
-            except ValueError:
-                raise InputError("MALFORMED_MESSAGE", "the page token is none of this server's") from None
-            query = query.where(sa.tuple_(runs.c.created, runs.c.id) < position)
         with self._database.reading() as connection:
-            rows = connection.execute(
-                query.order_by(runs.c.created.desc(), runs.c.id.desc()).limit(size + 1)
-            ).all()
-        page, room, last = store_pb2.ListRunsResponse(), PAGE_BYTES, ""
-        for row in rows:
-            room -= len(row.description)
-            if page.runs and (room < 0 or len(page.runs) == size):
-                page.next_page_token = last
-                break
-            page.runs.add().MergeFromString(row.description)
-            last = f"{row.created!r} {row.id}"
-        return page
+            return page_of_runs(connection, caller, wanted, size, after)
 
     def share(self, caller: Caller, run: str, groups: list[str]) -> None:
         self._changeable(caller, run)
@@ -197,7 +175,7 @@ class Runs:
             ).all()
             for row in sorted(rows, key=lambda row: row.owner):
                 ownership.charge(self._database, connection, row.owner, -_weight(row._mapping))
-            connection.execute(tags.delete().where(tags.c.run.in_([row.id for row in rows])))
+            connection.execute(tags.delete().where(tags.c.id.in_([row.id for row in rows])))
             connection.execute(shares.delete().where(shares.c.item.in_([row.id for row in rows])))
         for row in rows:
             self._folder.discard(row.file)

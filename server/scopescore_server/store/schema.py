@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 metadata = sa.MetaData()
+_LEASED = sa.text("lease IS NOT NULL")
 
 
 def _required(name: str, kind: Any, **options: Any) -> sa.Column[Any]:
@@ -48,6 +49,7 @@ shares = sa.Table(
     # The id of a reference or of a run.
     sa.Column("item", sa.Text, primary_key=True),
     sa.Column("grantee", sa.Text, primary_key=True),
+    sa.Index("ix_shares_grantee", "grantee", "item"),
 )
 
 references = sa.Table(
@@ -89,15 +91,24 @@ runs = sa.Table(
     *_parcel(),
     # The replica that runs it, and until when that is believed. Null once it has ended.
     sa.Column("replica", sa.Text),
-    sa.Column("lease", sa.Double, index=True),
+    sa.Column("lease", sa.Double),
     _required("attempts", sa.Integer),
     _required("blind", sa.Boolean),
     sa.UniqueConstraint("owner", "request_id"),
     sa.Index("ix_runs_created", "created", "id"),
+    sa.Index("ix_runs_owner", "owner", "created", "id"),
+    sa.Index("ix_runs_lease", "lease", sqlite_where=_LEASED, postgresql_where=_LEASED),
 )
 
 tags = sa.Table(
-    "tags", metadata, sa.Column("run", sa.Text, primary_key=True), sa.Column("tag", sa.Text, primary_key=True)
+    "run_tags",
+    metadata,
+    # With the run's id, owner and time, so that one index lists a group's runs of a tag in order.
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("tag", sa.Text, primary_key=True),
+    _required("owner", sa.Text),
+    _required("created", sa.Double),
+    sa.Index("ix_run_tags_tag", "tag", "owner", "created", "id"),
 )
 
 contents = [table for table in metadata.sorted_tables if table is not identity]

@@ -17,7 +17,7 @@ from scopescore_server.store.times import timestamp
 _BY_HASH = (
     sa.select(tokens.c.owner, tokens.c.name, tokens.c.admin, tokens.c.hash, sa.func.coalesce(usage.c.size, 0))
     .outerjoin_from(tokens, usage, usage.c.owner == tokens.c.owner)
-    .where(tokens.c.hash == sa.bindparam("hash"), tokens.c.revoked.is_(None))
+    .where(tokens.c.hash == sa.bindparam("hash", ""), tokens.c.revoked.is_(None))
 )
 _ANONYMOUS = sa.select(
     sa.exists(tokens.select()),
@@ -49,14 +49,14 @@ class Tokens:
         return secret
 
     def identify(self, secret: str) -> Caller | None:
-        with self._database.reading() as connection:
-            row = connection.execute(_BY_HASH, {"hash": _hashed(secret)}).first()
-        return Caller(*row) if row else None
+        if not (row := self._database.directly(_BY_HASH, {"hash": _hashed(secret)})):
+            return None
+        group, user, admin, token, stored = row
+        return Caller(group, user, bool(admin), token, stored)
 
     def anonymous(self) -> Caller | None:
         """Who a call without a token is. Nobody once there has been a token, even if all are revoked."""
-        with self._database.reading() as connection:
-            guarded, stored = connection.execute(_ANONYMOUS).one()
+        guarded, stored = self._database.directly(_ANONYMOUS, {})
         return None if guarded else Caller(stored=stored or 0)
 
     def revoked(self, hashes: Collection[str]) -> set[str]:
