@@ -51,6 +51,13 @@ def test_a_long_movie_scores_the_same_in_any_order_and_on_any_threads(matching):
     assert expected["tp"] > 70_000
     for threads in (1, 2):
         assert challenge(truth, result, matching=matching, threads=threads) == expected
+    rows = np.random.default_rng(1).permutation(len(truth))
+    mixed = score(truth.take(rows), result, matching=matching, pairs=True)
+    assert mixed.values == pytest.approx(expected, rel=1e-9)
+    assert mixed.tables["by_photons"]["tp"].sum() == expected["tp"]
+    found = mixed.tables["pairs"]
+    errors = result.coordinates[found["result"], 0] - truth.coordinates[rows[found["truth"]], 0]
+    assert (errors == found["error_x"]).all()
 
 
 def test_tables_say_where_a_fitter_fails(api):

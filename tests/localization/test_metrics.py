@@ -10,10 +10,11 @@ from hypothesis import strategies as st
 
 import scopescore
 from scopescore import InputError, Points, Source
-from scopescore_plugins.kernels import nearest_tree, nearest_walk
+from scopescore_plugins.kernels import grid, nearest_sieve, nearest_tree, nearest_walk
 from scopescore_plugins.kernels.distinct import Positions
 from scopescore_plugins.kernels.nearest import Index
 from scopescore_plugins.localization import alignment, detection, functions, rmsmd, scopescore_warm_up
+from scopescore_plugins.localization.mistakes import excerpt, glance
 from tests.localization import brute
 
 TRUTH = [[200, 460], [750, 660], [1190, 600], [1200, 200]]
@@ -246,8 +247,10 @@ def test_the_warm_up_compiles_all_that_any_input_needs():
         sides = Points(wire, np.frombuffer(np.arange(90).tobytes(), np.int64)), Points(wire[:1].copy(), [3])
         for mode in MODES:
             rmsmd(*sides, align="rigid", **mode)
-    assert len(nearest_walk.search.signatures) == 3
-    for compiled in (nearest_walk.narrow, nearest_tree.morton_keys, nearest_tree.gather, nearest_tree.split):
+    assert len(nearest_walk.search.signatures) == len(nearest_sieve.sift.signatures) == 3
+    assert len(grid.search.signatures) == 2
+    building = nearest_tree.morton_keys, nearest_tree.gather, nearest_tree.split
+    for compiled in (*building, glance._arrange, glance._glance, glance._unrelated, excerpt._rows_within):
         assert len(compiled.signatures) == 1
 
 

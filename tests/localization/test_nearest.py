@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 
 from scopescore import work
+from scopescore_plugins.kernels import nearest_sieve
 from scopescore_plugins.kernels.nearest import Index
 from tests.localization import brute
 
@@ -78,6 +79,34 @@ def test_what_is_held_must_be_beaten_outright(scene, count):
         part.improve(asking, held, len(rows), reach)
         rows = np.append(rows, len(rows) + part.rows)
     assert_same(held.by_row(asking.rows, rows), brute.nearest(queries, points))
+
+
+@pytest.mark.parametrize("dims", [1, 2, 3])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_sifting_equals_brute_force_to_the_bit(layout, dims, monkeypatch):
+    """Frame after frame, so that the reach shrinks. A sieve that gives up leaves the rest to the walk."""
+    outcomes, sift = [], nearest_sieve.sift
+    monkeypatch.setattr(nearest_sieve, "sift", lambda *given: outcomes.append(sift(*given)) or outcomes[-1])
+    rng = np.random.default_rng(dims)
+    queries = LAYOUTS[layout](rng, (9000, dims))
+    asking = Index(queries)
+    for other in LAYOUTS.values():
+        points = other(rng, (100, dims))
+        first, *later = map(Index, np.split(points, [40, 41, 50, 60]))
+        held, reach, rows = first.search(asking), asking.new_reach(), first.rows
+        for part in later:
+            part.improve(asking, held, len(rows), reach)
+            rows = np.append(rows, len(rows) + part.rows)
+        assert_same(held.by_row(asking.rows, rows), brute.nearest(queries, points))
+    # A tree of a thousand levels is too deep for the room that a sieve has.
+    assert sum(outcomes) > len(outcomes) / 2 or layout == "all scales"
+
+
+def test_a_sieve_that_drops_nothing_gives_up():
+    rng = np.random.default_rng(0)
+    angles, speck = rng.uniform(0, 7, 400), rng.normal(0, 1e-15, (20_000, 2))
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    assert_same(Index(ring).nearest(speck), brute.nearest(speck, ring))
 
 
 @pytest.mark.parametrize("sizes", [(150_000, 140_000), (200_000, 9_000)])

@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel
 from scopescore_plugins.kernels.keys import Rows, Values
+from scopescore_plugins.kernels.nearest_tree import signed
 
 Order = NDArray[np.uint32]
 
 _FARTHEST_CELL = 2.0**40
 _CELLS_PER_POINT = 4
+FEW = 4 * lanes.WIDTH
+"""A frame of no more result points is tested whole, as one strip."""
 _LANE_BITS = 2**lanes.WIDTH - 1
 
 
@@ -57,6 +60,30 @@ def _shape(points: Values, rows: Order, scale: Values) -> tuple[int, int, int]:
     return spans_x, spans_x * spans_y, spans_x * spans_y * spans_z
 
 
+@kernel(inner=True)
+def _count_cells(
+    points: Values,
+    rows: Order,
+    scale: Values,
+    width: int,
+    plane: int,
+    cells: int,
+    starts: Order,
+    homes: Order,
+) -> None:
+    """Note each point's cell, and where each cell's points will start."""
+    for cell in range(cells):
+        starts[cell] = 0
+    for index in range(len(rows)):
+        x, y, z = _position(points, rows[index])
+        home = _cell(x * scale[0]) + _cell(y * scale[1]) * width
+        homes[index] = (home + (_cell(z * scale[2]) * plane if points.shape[1] > 2 else 0)) & (cells - 1)
+        starts[homes[index]] += 1
+    total = 0
+    for cell in range(cells):
+        starts[cell], total = total, total + starts[cell]
+
+
 def scratch(spans: Rows) -> tuple[Order, Order, Values]:
     """Room for the grid of the largest frame: each cell's start, each point's cell, and x, y and z apart."""
     largest = int((spans[:, 3] - spans[:, 2]).max(initial=0))
@@ -72,7 +99,7 @@ def search(
     result_order: Order,
     in_grid: Order,
     spans: Rows,
-    scale: Values,
+    scale: Values | None,
     bound: float,
     axial: float,
     enough: int,
@@ -89,38 +116,31 @@ def search(
     `in_grid` gets the result rows in the grid's order. `counts`, unless it is empty, gets each truth
     point's pairs, of which no more are sought than `enough`. A pair's squared distance is below `bound`
     and, unless `axial` is negative, z is left out of that and differs by less than `axial`.
+    Without a `scale`, the cells for each unit of length, there is no grid and none is compiled.
     """
     stride = len(near) // 3
-    deep, strips = truth.shape[1] > 2, 1 << (truth.shape[1] - 1)
-    scale_x, scale_y, scale_z = scale[0], scale[1], scale[2]
+    deep = truth.shape[1] > 2
     count, pairs, tests = 0, 0, np.int64(0)
     for frame in range(len(spans)):
         offset, size = spans[frame, 2], spans[frame, 3] - spans[frame, 2]
         if not size:
             continue
         members = result_order[offset : offset + size]
-        width, plane, cells = _shape(result, members, scale)
-        for cell in range(cells + 1):
-            starts[cell] = 0
+        strips, width, plane, cells = 1, 0, 0, 0
+        if scale is not None and size > FEW:
+            strips, (width, plane, cells) = 1 << (truth.shape[1] - 1), _shape(result, members, scale)
+            _count_cells(result, members, scale, width, plane, cells, starts, homes)
         for index in range(size):
-            x, y, z = _position(result, members[index])
-            home = (
-                _cell(x * scale_x) + _cell(y * scale_y) * width + (_cell(z * scale_z) * plane if deep else 0)
-            )
-            homes[index] = home & (cells - 1)
-            starts[homes[index]] += 1
-        total = 0
-        for cell in range(cells + 1):
-            starts[cell], total = total, total + starts[cell]
-        for index in range(size):
-            slot, row = starts[homes[index]], members[index]
-            starts[homes[index]] += 1
+            slot, row = index, members[index]
+            if scale is not None and cells:
+                slot = starts[homes[index]]
+                starts[homes[index]] += 1
             in_grid[np.uint64(offset + slot)] = row
             near[slot], near[np.uint64(stride + slot)], near[np.uint64(2 * stride + slot)] = _position(
                 result, row
             )
         # Each entry has moved on to where its cell ends. A strip may run past the last cell into the first.
-        for cell in range(3):
+        for cell in range(3 if cells else 0):
             starts[cells + cell] = size + starts[cell]
 
         for query in range(spans[frame, 0], spans[frame, 1]):
@@ -130,12 +150,15 @@ def search(
             lanes.prefetch(truth, (coming + 1) * truth.shape[1] - 1)
             row = truth_order[np.uint64(query)]
             x, y, z = _position(truth, row)
-            corner = _cell(x * scale_x) - 2 + (_cell(y * scale_y - 0.5) * width if strips > 1 else 0)
-            corner += _cell(z * scale_z - 0.5) * plane if deep else 0
-            found = 0
+            corner = found = 0
+            if scale is not None and cells:
+                corner = _cell(x * scale[0]) - 2 + (_cell(y * scale[1] - 0.5) * width if strips > 1 else 0)
+                corner += _cell(z * scale[2] - 0.5) * plane if deep else 0
             for strip in range(strips):
-                before = (corner + (strip & 1) * width + (strip >> 1) * plane) & (cells - 1)
-                turn, stop = np.int64(starts[np.uint64(before)]), np.int64(starts[np.uint64(before + 3)])
+                turn, stop = 0, size
+                if scale is not None and cells:
+                    before = (corner + (strip & 1) * width + (strip >> 1) * plane) & (cells - 1)
+                    turn, stop = signed(starts[np.uint64(before)]), signed(starts[np.uint64(before + 3)])
                 tests += stop - turn
                 while True:
                     place = turn if turn < size else turn - size
@@ -176,7 +199,7 @@ def _set_bits(bits: int) -> int:
     word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
     word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
     word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))  # type: ignore[return-value]
+    return int(signed((word * np.uint64(0x0101010101010101)) >> np.uint64(56)))
 
 
 @kernel(allocates=False)

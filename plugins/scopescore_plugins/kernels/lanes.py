@@ -133,10 +133,9 @@ def load(typing: Any, array: Any, start: Any) -> Any:
     return _DOUBLES(array, types.intp), lower
 
 
-def _masked(name: str, builder: Any, result: Any, row: Any, *operands: Any) -> Any:
+def _masked(name: str, builder: Any, result: Any, suffix: str, *operands: Any) -> Any:
     kind = ir.FunctionType(result, [operand.type for operand in operands])
-    suffix = "f64" if row == _VECTOR else "i64"
-    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.{name}.v{WIDTH}{suffix}.p0")
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.masked.{name}.v{WIDTH}{suffix}")
     return builder.call(function, operands)
 
 
@@ -146,7 +145,7 @@ def load_where(typing: Any, flags: Any, array: Any, start: Any, otherwise: Any) 
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         address, rest = _address(context, builder, array, *values[1:3]), _repeat(builder, values[3])
-        return _masked("load", builder, _VECTOR, _VECTOR, address, cgutils.int32_t(8), values[0], rest)
+        return _masked("load", builder, _VECTOR, "f64.p0", address, cgutils.int32_t(8), values[0], rest)
 
     return _DOUBLES(flags, array, types.intp, types.f8), lower
 
@@ -156,13 +155,25 @@ def store_where(typing: Any, flags: Any, array: Any, start: Any, row: Any) -> An
     """The reverse of `load_where`, also into an int64 array."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        row = values[3]
+        row, suffix = values[3], "f64.p0"
         if array.dtype == types.int64:
-            row = builder.fptosi(row, ir.VectorType(ir.IntType(64), WIDTH))
+            row, suffix = builder.fptosi(row, ir.VectorType(ir.IntType(64), WIDTH)), "i64.p0"
         address = builder.bitcast(_address(context, builder, array, *values[1:3]), row.type.as_pointer())
-        _masked("store", builder, ir.VoidType(), row.type, row, address, cgutils.int32_t(8), values[0])
+        _masked("store", builder, ir.VoidType(), suffix, row, address, cgutils.int32_t(8), values[0])
 
     return types.void(flags, array, types.intp, row), lower
+
+
+@_intrinsic
+def pack(typing: Any, flags: Any, array: Any, start: Any, row: Any) -> Any:
+    """Store the flagged lanes one after another, and return how many there are."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values[1:3])
+        _masked("compressstore", builder, ir.VoidType(), "f64", values[3], address, values[0])
+        return builder.ctpop(_bits(builder, values[0]))
+
+    return types.int64(flags, array, types.intp, row), lower
 
 
 @_intrinsic

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.errors import InputError
-from scopescore_plugins.kernels import nearest_tree, nearest_walk
+from scopescore_plugins.kernels import nearest_sieve, nearest_tree, nearest_walk
 from scopescore_plugins.kernels.compiler import read_only
 from scopescore_plugins.kernels.nearest_tree import LEAF, SPREAD_BITS, STOP
 
@@ -31,6 +31,10 @@ _SHARE = 2**15
 """The points in one piece of work: enough to be worth a thread, and few enough to be cancelled soon."""
 _SPARSE = 12
 """With this many points for each query, neighbouring queries have too little of their walks in common."""
+_DENSE = 48
+"""With this many queries for each point, sifting the points is quicker than walking to them."""
+LEAST_SIFTED = 2**13
+"""Fewer queries do not repay compiling and loading another kernel."""
 _NO_GROUPS, _NO_REACH = read_only(np.empty(0, np.int64)), np.empty(0)
 
 
@@ -108,7 +112,7 @@ class Index:
     @cached_property
     def rows(self) -> Integers:
         """The row of the point at each place."""
-        return self.tree[0][-1].astype(np.int64)
+        return self.tree[0][-1:].astype(np.int64).ravel()
 
     def edges(self, groups: int) -> Integers:
         """The place at which each of so many groups begins, and then the end."""
@@ -146,11 +150,18 @@ class Index:
         if queries.dimensions != self.dimensions:
             raise ValueError("queries must have the dimensions of the index")
         count, nodes = len(queries), len(queries.tree[1])
-        entries = np.empty(nodes, np.int32)
-        nearest_walk.narrow(queries.tree, self.tree, reach, entries)
         unrolled = (0,) * self.dimensions if self.dimensions in (2, 3) else ()
+        ungrouped = self._groups == queries._groups == 1
+        dense = len(self) > 0 and count >= max(_DENSE * len(self), LEAST_SIFTED)
+        if dense and ungrouped and self.dimensions <= nearest_sieve.MOST_DIMENSIONS:
+            room = (
+                np.empty((self.dimensions + 1, 8 * len(self) + 1000)),
+                np.empty((queries._depth + 2, 3), np.int64),
+            )
+            if nearest_sieve.sift(queries.tree, self.tree[0], unrolled, first_place, reach, *found, *room):
+                return
         jointly = len(self) < _SPARSE * count
-        given = (unrolled, jointly, first_place, reach, entries)
+        given = (unrolled, jointly, first_place, len(reach) > 0)
 
         def answer(first: int, last: int) -> None:
             scratch = np.empty(self._depth + 2, np.uint32), np.empty(self._depth + 2), np.empty(3 * LEAF)

@@ -66,7 +66,7 @@ def split(
     keys: Array, row_bits: int, group_shift: int, groups: int, columns: Array, nodes: Array, stack: Array
 ) -> tuple[int, int]:
     """Fill `nodes`; return their number and the greatest depth."""
-    count, deepest, end = groups, 0, 0
+    count, deepest, end = groups, 0, signed(0)
     for group in range(groups):
         begin, end = end, _first_from(keys, end, len(keys), (group + 1) << group_shift)
         _set_node(nodes, group, begin, end, group)

@@ -24,46 +24,13 @@ PATIENCE = 3
 
 
 @kernel(allocates=False)
-def narrow(queries: Tree, tree: Tree, reach: Array, entries: Array) -> None:
-    """Give each query node the node of `tree` that holds all points within its reach, or -1 for none.
-
-    `reach` bounds the squared distance that is of interest to each query leaf, or is empty for no bound.
-    """
-    nodes, boxes, dims = queries[1], queries[2], len(queries[0]) - 1
-    for node in range(len(reach) - 1, -1, -1):
-        if nodes[node, CHILD]:
-            reach[node] = max(reach[nodes[node, CHILD]], reach[nodes[node, CHILD] + 1])
-    for node in range(len(nodes)):
-        if nodes[node, GROUP] == node:
-            has_group = node < len(tree[1]) and tree[1][node, GROUP] == node
-            entries[node] = node if has_group and _size(tree[1], node) else -1
-        entry = signed(entries[node])
-        while entry >= 0 and len(reach):
-            child = tree[1][entry, CHILD]
-            if not child:
-                entry = entry if _near(tree, entry, boxes, node, dims, reach[node]) else -1
-                break
-            left = right = 0.0
-            for axis in range(dims):
-                left += _gap(boxes[node, axis], boxes[node, dims + axis], tree[2], child, axis, dims)
-                right += _gap(boxes[node, axis], boxes[node, dims + axis], tree[2], child + 1, axis, dims)
-            if max(left, right) <= reach[node]:
-                break
-            entry = child + (right < left) if min(left, right) <= reach[node] else -1
-        entries[node] = entry
-        if nodes[node, CHILD]:
-            entries[nodes[node, CHILD]] = entries[nodes[node, CHILD] + 1] = entry
-
-
-@kernel(allocates=False)
 def search(
     queries: Tree,
     tree: Tree,
     unrolled: tuple[int, ...],
     jointly: bool,
     first_place: int,
-    reach: Array,
-    entries: Array,
+    limited: bool,
     places: Array,
     squared: Array,
     stack: Array,
@@ -75,14 +42,13 @@ def search(
     """Answer the leaves among the query nodes from `first` to `last`.
 
     A non-empty `unrolled` has one entry per axis, which makes their number a constant of the compiled code.
-    With a `reach`, only answers that beat what `squared` holds are written, and the reach shrinks to match.
+    If `limited`, only answers that beat what `squared` holds are written.
     `best` has room for a leaf's distances, then their rows, then their places.
     """
     columns, nodes, _ = queries
-    dims, limited = len(unrolled) if len(unrolled) else len(columns) - 1, len(reach) > 0
+    dims = len(unrolled) if len(unrolled) else len(columns) - 1
     for leaf in range(first, last):
-        entry = entries[leaf]
-        if nodes[leaf, CHILD] or (limited and entry < 0):
+        if nodes[leaf, CHILD]:
             continue
         start, stop, size = signed(nodes[leaf, START]), signed(nodes[leaf, STOP]), _size(nodes, leaf)
         inside = lanes.numbers(0) < size
@@ -92,14 +58,15 @@ def search(
         lanes.store(best, 0, held)
         lanes.store(best, LEAF, lanes.full(NONE))
         lanes.store(best, 2 * LEAF, lanes.full(NONE))
-        if size and entry >= 0:
-            done = jointly and _walk_jointly(queries, leaf, tree, entry, dims, stack, gaps, best)
+        root = signed(nodes[leaf, GROUP])
+        if size and root < len(tree[1]) and tree[1][root, GROUP] == root and _size(tree[1], root):
+            done = jointly and _walk_jointly(queries, leaf, tree, root, dims, stack, gaps, best)
             for lane in range(0 if done else size):
-                _walk_alone(columns, start + lane, tree, entry, dims, stack, gaps, best, lane)
+                _walk_alone(columns, start + lane, tree, root, dims, stack, gaps, best, lane)
 
         found, place = lanes.load(best, 0), lanes.load(best, 2 * LEAF)
         if limited:
-            reach[leaf], inside = lanes.largest(found), found < held
+            inside = found < held
         lanes.store_where(inside, places, start, place + first_place)
         lanes.store_where(inside, squared, start, found)
         for in_pile in range(start + size, stop):

@@ -7,7 +7,7 @@ of points and not how far they spread. Time and memory follow the points and the
 
 import math
 from collections.abc import Callable
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -24,7 +24,7 @@ Outcome = TypeVar("Outcome")
 MOST_PAIRS = 2**25
 PAIRS_PER_POINT = 4
 """A call may find MOST_PAIRS, or this many for each point if that is more."""
-
+_MOST_POINTS = 2**30
 _TESTS_PER_PAIR = 256
 _POINTS_PER_TASK = 2**16
 _MARGIN = 1.0013
@@ -40,17 +40,20 @@ class Pairs(NamedTuple):
     squared: Values
 
 
-def near_pairs(
+def by_runs(
+    task: Callable[[Pairs], Outcome],
     truth: Values,
     result: Values,
     radius: float,
-    truth_frame: Rows | None = None,
-    result_frame: Rows | None = None,
+    truth_frame: Rows | None,
+    result_frame: Rows | None,
     *,
     axial: float | None = None,
     strict: bool = False,
-) -> Pairs:
-    """The pairs of one frame that are at most `radius` apart or, if `strict`, less than that.
+) -> list[Outcome]:
+    """`task` applied to the pairs of each run of frames, on threads, while they are in the cache.
+
+    A pair is at most `radius` apart or, if `strict`, less than that.
 
     Args:
         truth: N x d coordinates with d up to 3, in any order of frames.
@@ -60,38 +63,12 @@ def near_pairs(
             third. The squared distance is still over all three.
     """
     search = _Search(truth, result, truth_frame, result_frame, radius, axial, strict)
-    found = work.parallel(search.hits, search.tasks, "pairing" if len(search.tasks) > 1 else "")
-    ends = list(accumulate((count for _, count in found), initial=0))
-    pairs = Pairs(np.empty(ends[-1], np.int64), np.empty(ends[-1], np.int64), np.empty(ends[-1]))
-
-    def expand(task: int) -> None:
-        own = slice(ends[task], ends[task + 1])
-        columns = pairs.truth[own], pairs.result[own], pairs.squared[own]
-        grid.expand(search.points[0], search.points[1], search.in_grid, found[task][0], *columns)
-
-    work.parallel(expand, range(len(found)))
-    return pairs
-
-
-def by_runs(
-    task: Callable[[Pairs], Outcome],
-    truth: Values,
-    result: Values,
-    radius: float,
-    truth_frame: Rows,
-    result_frame: Rows,
-    *,
-    axial: float | None = None,
-    strict: bool = False,
-) -> list[Outcome]:
-    """`task` applied to the `near_pairs` of each run of frames, on threads, while they are in the cache."""
-    search = _Search(truth, result, truth_frame, result_frame, radius, axial, strict)
 
     def run(frames: slice) -> Outcome:
         hits, count = search.hits(frames)
-        pairs = Pairs(np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count))
-        grid.expand(*search.points, search.in_grid, hits, *pairs)
-        return task(pairs)
+        columns = np.empty(count, np.int64), np.empty(count, np.int64), np.empty(count)
+        grid.expand(search.points[0], search.points[1], search.in_grid, hits, *columns)
+        return task(Pairs(*columns))
 
     return work.parallel(run, search.tasks, "pairing" if len(search.tasks) > 1 else "")
 
@@ -122,13 +99,17 @@ class _Search:
             raise InputError(
                 "DIMENSION_MISMATCH", "points pair only if both sides have the same one to three axes"
             )
-        truth_order, truth_frame = _by_frame(truth_frame, len(truth))
-        result_order, result_frame = _by_frame(result_frame, len(result))
-        frames = truth_frame[np.concatenate([[True], truth_frame[1:] != truth_frame[:-1]])[: len(truth)]]
-        ends = frames[:, None] + np.arange(2)
+        if max(len(truth), len(result)) > _MOST_POINTS:
+            raise InputError("TOO_LARGE", f"pairing takes at most {_MOST_POINTS:,} points; split the input")
+        truth_order, frames, truth_edges = _by_frame(truth_frame, len(truth))
+        result_order, result_frames, result_edges = _by_frame(result_frame, len(result))
         # For each frame, where its rows begin and end in `truth_order` and in `result_order`.
-        self.spans = np.hstack([truth_frame.searchsorted(ends), result_frame.searchsorted(ends)])
-        cuts = np.flatnonzero(np.diff((self.spans[:, 0] + self.spans[:, 2]) // _POINTS_PER_TASK)) + 1
+        self.spans = np.empty((len(frames), 4), np.int64)
+        self.spans[:, 0], self.spans[:, 1] = truth_edges[:-1], truth_edges[1:]
+        self.spans[:, 2] = result_edges.take(result_frames.searchsorted(frames))
+        self.spans[:, 3] = result_edges.take(result_frames.searchsorted(frames, "right"))
+        task = (self.spans[:, 0] + self.spans[:, 2]) // _POINTS_PER_TASK
+        cuts = (task[1:] != task[:-1]).nonzero()[0] + 1
         self.tasks = [slice(*ends) for ends in pairwise([0, *cuts.tolist(), len(frames)])]
         self.points = read_only(truth, np.float64), read_only(result, np.float64)
         self.in_grid = np.empty(len(result), np.uint32)
@@ -136,8 +117,9 @@ class _Search:
         self.radius = radius
         depth = axial if axial is not None and truth.shape[1] == 3 else None
         widths = np.array([radius, 2 * radius, 2 * (radius if depth is None else depth)])
+        crowded = np.count_nonzero(result_edges[1:] - result_edges[:-1] > grid.FEW)
         self.region = (
-            1 / np.maximum(widths * _MARGIN, _NARROWEST_CELL),
+            1 / np.maximum(widths * _MARGIN, _NARROWEST_CELL) if crowded else None,
             squared_bound(radius, strict),
             -1.0 if depth is None else float(depth) if strict else math.nextafter(depth, math.inf),
         )
@@ -187,11 +169,13 @@ def squared_bound(radius: float, strict: bool) -> float:
     return bound
 
 
-def _by_frame(frame: Rows | None, count: int) -> tuple[grid.Order, Rows]:
-    """The rows in order of frame, and their frames."""
-    if frame is None:
-        return np.arange(count, dtype=np.uint32), np.zeros(count, np.int64)
-    if (frame[1:] >= frame[:-1]).all():
-        return np.arange(count, dtype=np.uint32), frame
-    order = stable_order(frame)
-    return order.astype(np.uint32), frame[order]
+def _by_frame(frame: Rows | None, count: int) -> tuple[grid.Order, Rows, Rows]:
+    """The rows in order of frame, the distinct frames, and where among those rows each begins and ends."""
+    order = np.arange(count, dtype=np.uint32)
+    if frame is None or not count:
+        return order, np.zeros(min(count, 1), np.int64), np.array([0, count] if count else [0])
+    if np.count_nonzero(frame[1:] < frame[:-1]):
+        rows = stable_order(frame)
+        order, frame = rows.astype(np.uint32), frame.take(rows)
+    edges = np.concatenate([[0], (frame[1:] != frame[:-1]).nonzero()[0] + 1, [count]])
+    return order, frame.take(edges[:-1]), edges

@@ -8,7 +8,7 @@ from scopescore.plugin import Block, Metric, hookimpl, log
 from scopescore_plugins.localization import mistakes
 from scopescore_plugins.localization.declarations import DETECTION, RMSMD, RmsmdParameters
 from scopescore_plugins.localization.functions import challenge, detection, frc, nena, particles, rmsmd
-from scopescore_plugins.localization.matched.declarations import CHALLENGE, PARTICLES
+from scopescore_plugins.localization.matched.declarations import CHALLENGE, PARTICLES, ChallengeParameters
 from scopescore_plugins.localization.resolution.declarations import FRC, NENA
 
 __all__ = ["challenge", "detection", "frc", "nena", "particles", "rmsmd"]
@@ -33,12 +33,14 @@ def scopescore_check_inputs(truth: Input, result: Input) -> None:
 @hookimpl
 def scopescore_warm_up() -> None:
     from scopescore_plugins.kernels.distinct import Positions
+    from scopescore_plugins.kernels.nearest import LEAST_SIFTED, Index
 
-    # Two and three dimensions have a compiled walk each, and all others share one.
+    # Two and three dimensions have a compiled walk and sieve each, and all others share one.
     for dimensions in (2, 3, 4):
         points = Points(np.eye(dimensions))
         Positions(dimensions).add(points.coordinates)
         RMSMD.open(RmsmdParameters(mode="frame")).add(Block(points, points))
+        Index(points.coordinates).search(Index(np.zeros((LEAST_SIFTED, dimensions))))
 
     rows = np.arange(64)
     tracks = Points(np.column_stack([rows % 8, rows % 4]), rows // 8, rows % 8, unit="nm")
@@ -52,7 +54,9 @@ def scopescore_warm_up() -> None:
             scorer = metric.open(metric.parameters.parse(metric.name, given))
             scorer.add(Block(tracks, tracks))
             scorer.report()
-        mistakes.check(tracks.replace(frame=None), tracks)
-        # Large enough to be cut down to a patch.
+        # A pair that does not fit, which takes the longest way through the checks.
+        mistakes.check(tracks.replace(frame=None), tracks.replace(coordinates=tracks.coordinates + 0.5))
+        # Large enough to be cut down to a patch, and to be paired through a grid.
         line = Points(np.arange(40_000.0).reshape(-1, 2))
         mistakes.check(line, line)
+        CHALLENGE.open(ChallengeParameters(lateral=1)).add(Block(line, line))

@@ -1,7 +1,7 @@
 """Taking a common shift and rotation out of the result, by iterated nearest points."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -55,7 +55,7 @@ class Aligned:
         self._axes = block.truth.axis_names
         truth, result = coordinates(block, self._parameters.time_scale)
         self._width = truth.shape[1]
-        sides = [{"coordinates": side.flatten()} for side in (truth, result)]
+        sides: list[dict[str, Any]] = [{"coordinates": side.flatten()} for side in (truth, result)]
         if self._parameters.mode == "frame":
             pairing = block.accumulated(FramePairing)
             for side, points in zip(sides, (block.truth, block.result), strict=True):

@@ -39,15 +39,14 @@ class Pooled:
         truth = self._truth = block.accumulated(Partners, time_scale, "truth").found
         result = block.accumulated(Partners, time_scale, "result").found
         if not (first := sides.result.first):
-            self._result_sum, self._result_partners = 0.0, Table()
-            self._paired = np.full(sides.truth.count, -1.0)
+            self._result_sum, self._result_partners, self._result_rows = 0.0, Table(), Column(np.int64)
+            self._paired = np.full(sides.truth.count + 1, -1.0)
         self._result_sum += float(result.squared.sum())
         _mark_pairs(*result, first, truth.place, self._paired)
         if self._parameters.partners:
             partner, squared = result.by_row(sides.result.rows - first, sides.truth_rows[sides.truth.rows])
             rows = np.arange(first, sides.result.count)
             self._result_partners.extend(**_partners(rows, Nearest(partner, squared)))
-            self._result_rows = self._result_rows if first else Column(np.int64)
             self._result_rows.extend(sides.result.rows)
 
     def report(self) -> Report:
@@ -62,7 +61,9 @@ class Pooled:
         rows = sides.truth.rows
         own = _partners(sides.truth_rows.copy(), truth.by_row(rows, self._result_rows.values))
         tables = {"truth_partners": own, "result_partners": self._result_partners.view()}
-        return Report(values, tables | {"kernel_pairs": _pairs(own, rows[self._paired == truth.squared])})
+        return Report(
+            values, tables | {"kernel_pairs": _pairs(own, rows[self._paired[:-1] == truth.squared])}
+        )
 
 
 class ByFrame:
@@ -84,7 +85,7 @@ class ByFrame:
             len(block.truth),
             len(block.result),
         )
-        truth, result, paired = found.search(true), true.search(found), np.full(len(true), -1.0)
+        truth, result, paired = found.search(true), true.search(found), np.full(len(true) + 1, -1.0)
         _mark_pairs(*result, 0, truth.place, paired)
         edges, sums = (
             [side.edges(len(pairing.frames)) for side in (true, found)],
@@ -108,7 +109,7 @@ class ByFrame:
             other = _partners(self._result_rows + np.arange(len(found)), back, self._truth_rows)
             self._tables["truth_partners"].extend(**own)
             self._tables["result_partners"].extend(**other)
-            self._tables["kernel_pairs"].extend(**_pairs(own, true.rows[paired == truth.squared]))
+            self._tables["kernel_pairs"].extend(**_pairs(own, true.rows[paired[:-1] == truth.squared]))
         self._truth_rows += len(true)
         self._result_rows += len(found)
         self._truth_points += int(truth_points[scored].sum())
@@ -136,11 +137,11 @@ def _mark_pairs(places: Integers, squared: Floats, first: int, back: Integers, p
 
     A true point only ever takes a nearer partner, so the pair lasts as long as the note equals its distance.
     """
-    for estimate in range(len(places)):
-        if places[estimate] >= 0:
-            place, distance = np.uint64(places[estimate]), squared[estimate]
-            noted = paired[place]
-            paired[place] = distance if back[place] == first + estimate else noted
+    for estimate in range(len(places) if len(back) else 0):
+        place = max(places[estimate], 0)
+        # Arithmetic in place of a branch that cannot be predicted. All other estimates write a spare entry.
+        spare = back[np.uint64(place)] != first + estimate
+        paired[np.uint64(place + spare * (len(back) - place))] = squared[estimate]
 
 
 @kernel(allocates=False)

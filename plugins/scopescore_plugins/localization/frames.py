@@ -47,6 +47,8 @@ class FramePairing:
         if points.frame is None or len(self.frames) < 2:
             return np.zeros(len(points), np.int64)
         first, span = int(self.frames[0]), int(self.frames[-1] - self.frames[0]) + 1
+        if span == len(self.frames):
+            return points.frame - first
         if span > len(points):
             return np.searchsorted(self.frames, points.frame)
         return np.searchsorted(self.frames, np.arange(first, first + span)).take(points.frame - first)

@@ -62,7 +62,7 @@ def detection(
     """Detection scores within a radius, as in Y. Sun, Scientific Reports 8, 17211 (2018).
 
     An estimate at most `radius` from a true point is a true positive, and any other is a false positive.
-    Several may share one true point. The cost is that of `rmsmd`.
+    Several may share one true point. It takes one of the two searches of `rmsmd`.
 
         precision = TP / (TP + FP)      recall = TP / (TP + FN)      jac = TP / (TP + FP + FN)
         accuracy  = root mean square distance of the true positives to their nearest true points

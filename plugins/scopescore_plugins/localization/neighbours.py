@@ -44,7 +44,10 @@ class Partners:
                 held = Found(self._place.values[span], self._squared.values[span])
                 other.new.points.improve(part.points, held, other.new.start, reach)
         if own.new:
-            found = _search(other, own.new.points)
+            if sides.settled and not self._of_truth and not block.whole_truth:
+                found = block.result.derived(_final_partners, other.parts[0].points, own.new.points)
+            else:
+                found = _search(other, own.new.points)
             self._place.extend(found.place)
             self._squared.extend(found.squared)
 
@@ -57,6 +60,11 @@ class Partners:
             now, moved = np.empty_like(former), np.flatnonzero(place >= start)
             now[former - start] = np.arange(start, start + len(former))
             place[moved] = now.take(place.take(moved) - start)
+
+
+def _final_partners(result: Points, truth: Index, queries: Index) -> Found:
+    """A live frame's own scores and its session's totals share these."""
+    return truth.search(queries)
 
 
 def _search(side: Side, queries: Index) -> Found:

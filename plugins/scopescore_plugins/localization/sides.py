@@ -87,7 +87,7 @@ class Sides:
         truth, result = coordinates(block, self._time_scale)
         indexes = side_by_side(
             lambda: self._index_truth(block.truth, truth) if len(truth) else None,
-            lambda: Index(result) if len(result) else None,
+            lambda: self._index_result(block, result) if len(result) else None,
             len(truth),
             len(result),
         )
@@ -118,6 +118,11 @@ class Sides:
             self._emitters = _Emitters(truth.shape[1])
         return Index(self._emitters.new(truth) if self._emitters else truth)
 
+    def _index_result(self, block: Block[Points], result: Floats) -> Index:
+        if self._time_scale is None and not block.whole_truth:
+            return block.result.derived(_index)
+        return Index(result)
+
 
 class _Emitters:
     """The distinct positions of a truth that lists an emitter once for each frame in which it shines."""
@@ -131,6 +136,11 @@ class _Emitters:
         self.rows.extend(self.seen + rows)
         self.seen += len(points)
         return points if len(rows) == len(points) else points.take(rows, axis=0)
+
+
+def _index(result: Points) -> Index:
+    """A live frame's own scores and its session's totals share this."""
+    return Index(result.coordinates)
 
 
 def _index_whole(truth: Points) -> tuple[_Emitters | None, Index]:

@@ -1,19 +1,18 @@
 """The scorer of `challenge`."""
 
 import math
-from itertools import pairwise, starmap
+from collections import defaultdict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from scopescore import work
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values
-from scopescore_plugins.kernels.pairs import near_pairs
+from scopescore_plugins.kernels.keys import Rows, Values, sorted_by
+from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.frames import FramePairing
 from scopescore_plugins.localization.matched.declarations import ChallengeParameters
@@ -28,7 +27,7 @@ from scopescore_plugins.localization.matched.tallies import (
 )
 from scopescore_plugins.localization.neighbours import empty_side
 
-_ROWS_PER_RUN = 2**15
+_ROWS_IN_CACHE = 2**15
 _HALF_OCTAVE = 51
 """A float64 shifted by this many bits keeps its exponent and one more bit: ranges begin at 2, 3, 4, 6, 8."""
 
@@ -79,7 +78,8 @@ class Challenge:
         result, result_place = result[result_kept], pairing.places(block.result)[result_kept]
         partner, stray = _match(truth, result, truth_place, result_place, given)
 
-        error = result.take(partner, axis=0) - truth if len(result) else np.zeros_like(truth)
+        error = result.take(partner, axis=0) if len(result) else truth.copy()
+        error -= truth
         truths = {"place": truth_place, "partner": partner, "error": error.ravel()}
         strays = {"place": result_place.compress(stray)}
         if self._dimensions == 3:
@@ -121,23 +121,28 @@ def _match(
     """Each true point's partner, and whether each estimate has none."""
     choose = matching.greedy if given.matching == "greedy" else matching.optimal
     partner, stray = np.full(len(truth), MISSED), np.ones(len(result), bool)
+    rows = None
+    # In frame order, each run of frames is a short stretch of rows, which fits the cache.
+    if len(truth) + len(result) > 2 * _ROWS_IN_CACHE and not (
+        _in_order(truth_place) and _in_order(result_place)
+    ):
+        truth_place, truth, truth_rows = sorted_by(truth_place, [truth, np.arange(len(truth))])
+        result_place, result, result_rows = sorted_by(result_place, [result, np.arange(len(result))])
+        rows = truth_rows, result_rows
 
-    def pair_up(rows: tuple[slice, slice]) -> None:
-        own, other = rows
-        sides, places = (truth[own], result[other]), (truth_place[own], result_place[other])
-        near = near_pairs(*sides, given.lateral, *places, axial=given.axial)
-        chosen = choose(*near)
-        partner[own][near.truth.take(chosen)] = taken = near.result.take(chosen) + other.start
-        stray[taken] = False
+    def pair_up(near: Pairs) -> None:
+        if len(near.squared):
+            chosen = choose(near.truth - near.truth.min(), near.result - near.result.min(), near.squared)
+            own, other = near.truth.take(chosen), near.result.take(chosen)
+            own, other = (rows[0].take(own), rows[1].take(other)) if rows else (own, other)
+            partner[own], stray[other] = other, False
 
-    # Tables in frame order are matched in runs of frames, which fit the cache and can share the threads.
-    cuts = truth_place[_ROWS_PER_RUN::_ROWS_PER_RUN]
-    if len(cuts) and not all((place[1:] >= place[:-1]).all() for place in (truth_place, result_place)):
-        cuts = cuts[:0]
-    edges = ([0, *place.searchsorted(cuts), len(place)] for place in (truth_place, result_place))
-    runs = list(zip(*(starmap(slice, pairwise(side)) for side in edges), strict=True))
-    work.parallel(pair_up, runs, "matching" if len(cuts) else "")
+    by_runs(pair_up, truth, result, given.lateral, truth_place, result_place, axial=given.axial)
     return partner, stray
+
+
+def _in_order(places: Rows) -> bool:
+    return not np.count_nonzero(places[1:] < places[:-1])
 
 
 class _Counts:
@@ -147,7 +152,7 @@ class _Counts:
         self._step, self._lists_pairs, self._threshold = parameters.depth_step, parameters.pairs, threshold
         self._total = np.zeros((1, SUMS))
         self._frames, self._pairs, self._errors = Table(), Table(), Table()
-        self._groups: dict[str, Groups] = {}
+        self._groups: dict[str, Groups] = defaultdict(Groups)
 
     def add(self, frames: Rows, truths: Columns, strays: Columns, dimensions: int) -> None:
         self._dimensions = dimensions
@@ -158,19 +163,27 @@ class _Counts:
         tally(sums, truths["place"], partner, error, strays["place"])
         self._total += sums.sum(axis=0)
         self._frames.extend(frame=frames, **scores(sums, dimensions))
-        if "z" in truths:
-            stray_slices = self._slices(strays["z"]) if "z" in strays else none
-            groups = self._groups.setdefault("z", Groups())
-            groups.add(self._slices(truths["z"]), _where_known(truths["z"], partner), error, stray_slices)
-        if "photons" in truths:
-            ranges = np.where(truths["photons"] >= 1, truths["photons"].view(np.int64) >> _HALF_OCTAVE, 0)
-            groups = self._groups.setdefault("photons", Groups())
-            groups.add(ranges, _where_known(truths["photons"], partner), error, none)
+        for start in range(0, max(len(partner), len(strays["place"]), 1), _ROWS_IN_CACHE):
+            rows = slice(start, start + _ROWS_IN_CACHE)
+            if "z" in truths:
+                z, stray_slices = (
+                    truths["z"][rows],
+                    self._slices(strays["z"][rows]) if "z" in strays else none,
+                )
+                self._groups["z"].add(
+                    self._slices(z), _where_known(z, partner[rows]), error[rows], stray_slices
+                )
+            if "photons" in truths:
+                photons = truths["photons"][rows]
+                ranges = (photons.view(np.int64) >> _HALF_OCTAVE) * (photons >= 1)
+                self._groups["photons"].add(ranges, _where_known(photons, partner[rows]), error[rows], none)
         if self._lists_pairs:
             hits, missed = np.flatnonzero(partner >= 0), np.flatnonzero(partner == MISSED)
-            for kind, side, rows in (("missed", truths, missed), ("false", strays, slice(None))):
-                frame = frames[side["place"][rows]]
-                self._errors.extend(error=np.full(len(frame), kind, "U6"), frame=frame, row=side["row"][rows])
+            for kind, side, chosen in (("missed", truths, missed), ("false", strays, slice(None))):
+                frame = frames[side["place"][chosen]]
+                self._errors.extend(
+                    error=np.full(len(frame), kind, "U6"), frame=frame, row=side["row"][chosen]
+                )
             self._pairs.extend(
                 frame=frames[truths["place"][hits]],
                 truth=truths["row"][hits],

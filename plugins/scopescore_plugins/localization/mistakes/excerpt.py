@@ -16,7 +16,6 @@ PROBES = 512
 """The most estimates that are looked at closely."""
 
 _ROWS = 4096
-_ALL = slice(None)
 
 
 class Excerpt(NamedTuple):
@@ -36,9 +35,9 @@ def excerpt(truth: Points, result: Points, fix: Fix | None, framed: bool, wide: 
     if framed and truth.frame is not None and result.frame is not None:
         shift = fix.frame_shift if fix else 0
         first, last = _run_of_frames(truth, result, shift)
-        own = _rows_during(result, first, last)
-        other = _rows_during(truth, first + shift - MOST_LAG, last + shift + MOST_LAG)
-        true, found, frames = true[other], found[own], (truth.frame[other], result.frame[own] + shift)
+        found, found_frame = _during(found, result, first, last)
+        true, true_frame = _during(true, truth, first + shift - MOST_LAG, last + shift + MOST_LAG)
+        frames = true_frame, found_frame + shift
     if fix:
         true, found = fix.on_truth(true), fix.on_result(found)
     if wide or len(true) <= 2 * _ROWS or not len(found):
@@ -73,11 +72,12 @@ def _run_of_frames(truth: Points, result: Points, shift: int) -> tuple[int, int]
     return (int(found[first]), int(found[first + count - 1])) if count else (1, 0)
 
 
-def _rows_during(points: Points, first: int, last: int) -> Integers | slice:
+def _during(coordinates: Floats, points: Points, first: int, last: int) -> tuple[Floats, Integers]:
     assert points.frame is not None
     if first <= points.frames[0] and points.frames[-1] <= last:
-        return _ALL
-    return np.flatnonzero((points.frame >= first) & (points.frame <= last))
+        return coordinates, points.frame
+    rows = np.flatnonzero((points.frame >= first) & (points.frame <= last))
+    return coordinates.take(rows, axis=0), points.frame.take(rows)
 
 
 def _patch(truth: Floats, result: Floats) -> tuple[Integers, Integers]:

@@ -11,6 +11,7 @@ import numpy as np
 from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel, read_only
 from scopescore_plugins.kernels.nearest import Floats, Integers
+from scopescore_plugins.kernels.nearest_tree import signed
 from scopescore_plugins.localization.mistakes.excerpt import MOST_LAG, PROBES, Excerpt, spread_rows
 
 LEAST_PROBES = 8
@@ -99,7 +100,7 @@ def _glance(
     begin_together: bool,
 ) -> tuple[bool, bool]:
     """Whether the pair fits, and whether it is right. Probes that meet any true point move to the front."""
-    most, seen, count = probes.shape[1], np.int64(0), np.int64(0)
+    most, seen, count = probes.shape[1], signed(0), signed(0)
     fits, centred, numbered, level = False, False, not framed, not deep
     while seen < most:
         known, seen = seen, min(max(2 * seen, _FIRST_PROBES), most)
@@ -135,7 +136,7 @@ def _glance(
 def _unrelated(truth: Floats, starts: Integers, probes: Floats, result: Floats) -> bool:
     """Whether two sets fill the same box and meet only by chance, however one of them is turned in it."""
     typical = math.sqrt(_median(probes[_SQUARED, :_FIRST_PROBES]))
-    if not 0 <= _decoys(truth, starts, probes, np.int64(_FIRST_PROBES), typical)[1] < 1.5 * typical:
+    if not 0 <= _decoys(truth, starts, probes, signed(_FIRST_PROBES), typical)[1] < 1.5 * typical:
         return False
     left, right = _ends(truth[_X, : starts[1]])
     bottom, top = _ends(truth[_Y, : starts[1]])
@@ -230,7 +231,7 @@ def _is_numbered(
             x, y, frame = probes[_X, probe], probes[_Y, probe], probes[_FRAME, probe] + lag
             within += _nearest(truth, starts, x, y, frame)[0] <= close * close
         own, rival = (own, max(rival, within)) if turn else (within, rival)
-    return rival + doubt * math.sqrt(max(seen - own, seen / 4)) <= LEAST_GAIN * own
+    return rival + doubt * math.sqrt(max(seen - own, seen // 4)) <= LEAST_GAIN * own
 
 
 @kernel(inner=True)

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from scopescore.data import Points
 from scopescore.plugin import Block, Report, Undefined, log
 from scopescore_plugins.kernels.keys import Rows, Values
-from scopescore_plugins.kernels.pairs import near_pairs
+from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.resolution.declarations import NenaParameters
 
@@ -36,11 +36,14 @@ class Nena:
         points = in_xyz(block.result, block.truth)[:, :2]
         earlier = np.concatenate([self._latest[0], points])
         earlier_frame = np.concatenate([self._latest[1], frame])
-        near = near_pairs(earlier, points, self._radius, earlier_frame + 1, frame, strict=True)
-        bins = (np.sqrt(near.squared) * (BINS / self._radius)).astype(np.int64)
-        self._counts += np.bincount(np.minimum(bins, BINS - 1), minlength=BINS)
+        runs = by_runs(self._histogram, earlier, points, self._radius, earlier_frame + 1, frame, strict=True)
+        self._counts += sum(runs)
         last = frame == frame.max()
         self._latest = points[last], frame[last]
+
+    def _histogram(self, near: Pairs) -> Rows:
+        bins = (np.sqrt(near.squared) * (BINS / self._radius)).astype(np.int64)
+        return np.bincount(np.minimum(bins, BINS - 1), minlength=BINS)
 
     def report(self) -> Report:
         counts, total = self._counts.copy(), int(self._counts.sum())
