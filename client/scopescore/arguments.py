@@ -43,7 +43,7 @@ class Loader:
         self.parameters = {name: values for name, values in self._settings.items() if name not in SIDES}
 
     def load(self, data: object, side: str) -> Input:
-        if _is_reference(data):
+        if is_reference(data):
             raise InputError("REFERENCE_NOT_HERE", f"{data} is a stored reference, so a server must score it")
         try:
             settings = self._settings.get(side, {})
@@ -53,7 +53,7 @@ class Loader:
 
     def load_or_name(self, data: object, side: str) -> Input | str:
         """As `load`, but a stored reference gives its name."""
-        if not _is_reference(data):
+        if not is_reference(data):
             return self.load(data, side)
         if side in self._settings:
             raise InputError(
@@ -65,19 +65,21 @@ class Loader:
         self, truth: object, result: object, load: Callable[[object, str], Loaded]
     ) -> tuple[Loaded | None, Loaded]:
         """Both sides through `load`, in turn, since a large file keeps all threads busy by itself."""
-        if truth is None:
-            if "truth" in self._settings:
-                raise InputError("TRUTH_MISSING", "there are reader settings for the truth, but no truth")
-            return None, load(result, "result")
-        return load(truth, "truth"), load(result, "result")
+        check_truth(truth, self._settings)
+        return None if truth is None else load(truth, "truth"), load(result, "result")
 
     def _takes(self) -> set[str]:
         """The types of input that all the named metrics accept."""
         return {"points", "masks"}.intersection(*map(self._types_of, self.metrics or self.parameters))
 
 
-def _is_reference(data: object) -> bool:
+def is_reference(data: object) -> bool:
     return isinstance(data, str) and data.startswith(REFERENCE_PREFIX)
+
+
+def check_truth(truth: object, settings: Settings) -> None:
+    if truth is None and "truth" in settings:
+        raise InputError("TRUTH_MISSING", "there are reader settings for the truth, but no truth")
 
 
 def on_side(side: str, error: InputError) -> InputError:

@@ -12,7 +12,7 @@ from scopescore.comparison.terms import Terms
 from scopescore.plugin import Pooling
 from scopescore.scores import Score
 
-POOLING = Pooling(sums=("tp", "fn"), means={"recall": ("tp", "fn")})
+POOLING = Pooling(sums=("tp", "fn"), means={"recall": ("tp", "fn")}, bounds={"recall": (0, 1)})
 SWING = 0.6
 """The standard deviation of a frame's log odds of finding an object."""
 NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(40)

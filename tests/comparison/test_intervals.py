@@ -186,3 +186,15 @@ def test_a_result_that_cannot_be_pooled_leaves_the_others_their_intervals():
     pooled = scopescore.compare(truths, results, "challenge", data=["a", "b"], by="challenge.f1").pooled
     assert pooled.ranking.order == ["whole"]
     assert pooled.estimates["whole"]["challenge.f1"].interval
+
+
+def test_a_length_without_a_unit_is_not_taken_for_a_share():
+    rng, frame = np.random.default_rng(0), np.arange(30).repeat(50)
+    truth, errors = rng.uniform(0, 1e6, (len(frame), 2)), rng.normal(0, 0.55, (len(frame), 2))
+
+    def msmd(scale):
+        sides = (scopescore.Points(scale * side, frame) for side in (truth, truth + errors))
+        found = scopescore.compare(next(sides), [*sides], "rmsmd", {"rmsmd": {"mode": "frame"}})
+        return np.array(found.overall.estimates["result_1"]["rmsmd.msmd"].interval)
+
+    np.testing.assert_allclose(msmd(1), msmd(32) / 32**2, rtol=1e-9)

@@ -62,8 +62,7 @@ def compare(
     for name, settings in own.items():
         ReaderSettings.parse(name, settings)
     names, given = judge.checked(metrics, given, by)
-    if truth is None and "truth" in given:
-        raise InputError("TRUTH_MISSING", "there are reader settings for the truth, but no truth")
+    arguments.check_truth(truth, given)
     if tags and not remote:
         raise InputError("SERVER_NEEDED", "tags label runs in a server's history; name a server")
     request = _Request(judge, names, given, own, {"tags": tags, "threads": threads})

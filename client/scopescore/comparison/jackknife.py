@@ -87,4 +87,4 @@ def interval(value: float, margin: float, floor: float, ceiling: float) -> Inter
     below, above = margin / max(value - floor, SAME * margin), margin / max(ceiling - value, SAME * margin)
     root, scale = hypot(below + above, 2), margin / 2 / (1 + below * above)
     middle = value + scale * (below - above)
-    return max(middle - scale * root, floor), min(middle + scale * root, ceiling)
+    return float(max(middle - scale * root, floor)), float(min(middle + scale * root, ceiling))

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from math import inf
 from statistics import fmean
 
 import numpy as np
@@ -43,14 +42,9 @@ class Pool:
             return Estimate(value, unit, why="" if rankable else NO_DIRECTION)
         if why := self._inseparable(result, name) or self._too_short:
             return Estimate(value, unit, why=why)
-        margin, least, most = self._spreads[result, name]
-        if isinstance(margin, str):
+        if isinstance(margin := self._spreads[result, name], str):
             return Estimate(value, unit, why=margin)
-        # A score without a unit that never exceeds 1, or 100, is taken for a share or a percentage.
-        pooling = parts[0].pooling
-        may_be_share = not unit and name not in pooling.sums and name not in pooling.root_means
-        ceiling = inf if not may_be_share or most > 100 else 100 if most > 1 else 1
-        return Estimate(value, unit, interval(value, margin, 0.0 if least >= 0 else -inf, float(ceiling)))
+        return Estimate(value, unit, interval(value, margin, *parts[0].pooling.bounds_of(name)))
 
     def margins(self, first: str, others: Sequence[str], name: str, pairs: int) -> dict[str, float | str]:
         """The noise of the difference between one result and each of the others, or why it is unknown."""
@@ -101,12 +95,10 @@ class Pool:
         return f"an interval needs {FEWEST_FRAMES} frames, not {count}" if count < FEWEST_FRAMES else ""
 
     @cached_property
-    def _spreads(self) -> dict[tuple[str, str], tuple[float | str, float, float]]:
-        """By result and value: its margin or why it has none, and the least and most of it in any block."""
+    def _spreads(self) -> dict[tuple[str, str], float | str]:
+        """By result and value: its margin, or why it has none."""
         rows, (within, without) = self._by_block
-        ends = (each.reduce(within, axis=1).tolist() for each in (np.fmin, np.fmax))
-        margins = self._blocks.margins(within, without, self._confidence)
-        return dict(zip(rows, zip(margins, *ends, strict=True), strict=True))
+        return dict(zip(rows, self._blocks.margins(within, without, self._confidence), strict=True))
 
     @cached_property
     def _by_block(self) -> tuple[dict[tuple[str, str], int], Floats]:

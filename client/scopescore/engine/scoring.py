@@ -21,10 +21,7 @@ def score(request: Request, truth: Input | None, result: Input) -> Scores:
         for side, data in inputs.items():
             for event in data.source.events:
                 events.retell(event, input=side)
-        conventions = Conventions(truth, result)
-        result = conventions.apply(result, "result")
-        if truth is not None:
-            truth, result = pair_frames(conventions.apply(truth, "truth"), result)
+        truth, result = reconciled(truth, result)
         tasks = [
             Task(job, result.unit, refusal(job.metric, truth, result)) for job in request.jobs(truth, result)
         ]
@@ -36,6 +33,13 @@ def score(request: Request, truth: Input | None, result: Input) -> Scores:
             if all(task.error for task in tasks):
                 break
         return finish(tasks, logs, provenance(request.registry, inputs))
+
+
+def reconciled(truth: Input | None, result: Input) -> tuple[Input | None, Input]:
+    """The pair as metrics get it: in the same axes, unit, origin and frame numbers."""
+    conventions = Conventions(truth, result)
+    result = conventions.apply(result, "result")
+    return (None, result) if truth is None else pair_frames(conventions.apply(truth, "truth"), result)
 
 
 def finish(tasks: list[Task], logs: list[events.Event], origin: dict[str, Any]) -> Scores:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,11 @@ class Pooling:
     """The values whose squares are such means."""
     derived: Callable[[Mapping[str, NDArray[Any]]], Mapping[str, NDArray[Any]]] | None = None
     """Gives further values from those above, element by element."""
+    bounds: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """The least and the most that a value can be, as in {"recall": (0, 1)}, so that its interval stays there.
+
+    Without an entry, a sum or a root mean is at least 0, and any other value is unbounded.
+    """
     totals_only: tuple[str, ...] = ()
     """Those of the values above that the table `frames` lacks."""
     truth: tuple[str, ...] = ()
@@ -40,6 +46,9 @@ class Pooling:
     def names(self) -> tuple[str, ...]:
         """The values that are pooled directly."""
         return (*self.sums, *self.means, *self.root_means)
+
+    def bounds_of(self, name: str) -> tuple[float, float]:
+        return self.bounds.get(name, (0 if name in self.sums or name in self.root_means else -inf, inf))
 
     def why_inseparable(self, name: str) -> str:
         """Why a value cannot be had for only some of the frames; empty if it can."""

@@ -8,12 +8,11 @@ import numpy as np
 
 import scopescore
 from scopescore import arguments, events
+from scopescore.comparison.results import Loaded
 from scopescore.data import Input, Points
-from scopescore.engine import provenance
-from scopescore.engine.conventions import Conventions
-from scopescore.engine.numbering import pair_frames
+from scopescore.engine import provenance, reconciled
 from scopescore.errors import InputError, ScopescoreError
-from scopescore.report.subject import Result, Side, described
+from scopescore.report.subject import Result, described
 from scopescore.scores import Score
 
 NEAREST = "nearest partners"
@@ -57,16 +56,13 @@ def detailed(shown: Result, backend: Any) -> Detailed:
         scores |= _with_tables(
             scores, recorded[0]["name"] if isinstance(known, str) else truth, result, backend
         )
-        conventions = Conventions(truth, result)
-        result = conventions.apply(result, "result")
-        if truth is not None:
-            truth, result = pair_frames(conventions.apply(truth, "truth"), result)
+        truth, result = reconciled(truth, result)
     return Detailed(
         shown.name, None if truth is None else _with_rows(truth), _with_rows(result), scores, withheld
     )
 
 
-def _at_hand(side: str, data: Side, recorded: Mapping[str, Any], backend: Any) -> Input:
+def _at_hand(side: str, data: Loaded, recorded: Mapping[str, Any], backend: Any) -> Input:
     """The input that was scored. Of a stored reference, that is the version which the scores name."""
     if data is None or recorded.get("hidden"):
         raise InputError("TRUTH_MISSING", f"{data} is hidden" if data else "it was not given to the report")

@@ -6,15 +6,13 @@ from functools import partial
 from typing import Any
 
 from scopescore import arguments
-from scopescore.comparison.results import Comparison
+from scopescore.comparison.results import Comparison, Loaded
 from scopescore.data import Input
 from scopescore.errors import InputError
 from scopescore.scores import Score, Scores
 from scopescore.sweeps.results import Sweep, label
 
-Side = Input | str | None
-"""As it was read, or the "ref:NAME" under which a server holds it."""
-Load = Callable[[], tuple[Side, Side]]
+Load = Callable[[], tuple[Loaded, Loaded]]
 
 MOST_RESULTS = 8
 """That are plotted and overlaid: more cannot be told apart."""
@@ -87,13 +85,13 @@ def _of_sweep(sweep: Sweep) -> list[DataSet]:
     return list(found.values())
 
 
-def _read_again(scores: Scores, truth: object, result: object) -> tuple[Side, Side]:
+def _read_again(scores: Scores, truth: object, result: object) -> tuple[Loaded, Loaded]:
     """With the reader settings that the scores recorded, except those that an input has been through."""
     settings, types = {}, set()
     for side, data in (("truth", truth), ("result", result)):
         applied = data.source.settings if isinstance(data, Input) else {}
         recorded = described(scores, side)
-        if data is not None and not _is_stored(data):
+        if data is not None and not arguments.is_reference(data):
             settings[side] = {
                 key: each for key, each in recorded.get("settings", {}).items() if key not in applied
             }
@@ -101,9 +99,7 @@ def _read_again(scores: Scores, truth: object, result: object) -> tuple[Side, Si
     # A bare array, or a folder with both tables and masks, is read as the type that it was scored as.
     loader = arguments.Loader(list(scores), settings, lambda _: types)
     return loader.pair(
-        truth, result, lambda data, side: str(data) if _is_stored(data) else loader.load(data, side)
+        truth,
+        result,
+        lambda data, side: str(data) if arguments.is_reference(data) else loader.load(data, side),
     )
-
-
-def _is_stored(data: object) -> bool:
-    return isinstance(data, str) and data.startswith(arguments.REFERENCE_PREFIX)

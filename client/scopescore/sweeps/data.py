@@ -29,7 +29,7 @@ class Data:
         if plan.tunes:
             self._check_tuning()
         with blaming(f"{key}.truth"):
-            is_stored = given.truth.startswith(arguments.REFERENCE_PREFIX)
+            is_stored = arguments.is_reference(given.truth)
             self._truth = self._read(
                 given.truth if is_stored else records.within(directory, given.truth), "truth", directory
             )

@@ -110,6 +110,7 @@ def _counted_pooling(*prefixes: str) -> Pooling:
             for prefix in prefixes
             for name, counts in weights.items()
         },
+        bounds=dict.fromkeys(weights, (0, 1)),
         totals_only=tuple(name for prefix in prefixes[1:] for name in _counted("", prefix)),
         truth=("truth",),
     )
@@ -124,11 +125,11 @@ def _instance_pooling(parameters: InstanceParameters) -> Pooling:
     means = {"precision": result, "accuracy": (*result, "fn"), "mean_matched_iou": ("tp",)}
     means |= dict.fromkeys(("recall", "mean_true_iou"), truth)
     means |= dict.fromkeys(("f1", "panoptic_quality"), result + truth)
+    shares = [*means, "foreground_dice", "foreground_iou"]
     return Pooling(
         sums=("tp", "fp", "fn", "splits", "merges"),
-        means=dict.fromkeys([*means, "foreground_dice", "foreground_iou"], ())
-        if parameters.by_image
-        else means,
+        means=dict.fromkeys(shares, ()) if parameters.by_image else means,
+        bounds=dict.fromkeys(shares, (0, 1)),
         totals_only=("splits", "merges"),
         truth=truth,
     )

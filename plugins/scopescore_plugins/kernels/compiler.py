@@ -26,13 +26,14 @@ def kernel(*, allocates: bool = True, inner: bool = False, **options: Any) -> Ca
         allocates: False for a kernel that makes and returns no array. It is spared reference counting.
         inner: for a helper that only kernels call and that makes no array. It is inlined.
     """
+    options["no_cfunc_wrapper"] = True
     if inner:
         options |= {"forceinline": True, "no_cpython_wrapper": True}
     if inner or not allocates:
         options["_nrt"] = False
 
     def decorate(function: Function) -> Function:
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+        compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
         if not inner:
             # Without a writable folder for the cache, each process compiles for itself.
             with suppress(RuntimeError):

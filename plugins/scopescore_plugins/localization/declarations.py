@@ -1,6 +1,7 @@
 """What `rmsmd` and `detection` take and report."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -76,6 +77,7 @@ def _rmsmd_pooling(parameters: RmsmdParameters) -> Pooling:
         means={"kernel_msmd": ("kernel_pairs",)},
         root_means=dict.fromkeys(("rmsmd", "rmsmd_before"), tuple(_COUNTS)),
         derived=_squared,
+        bounds={"msmd": (0, inf)},
         totals_only=(*sums, "kernel_msmd"),
         truth=("truth_points",),
         inseparable=inseparable,

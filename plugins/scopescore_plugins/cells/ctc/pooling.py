@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from math import inf
 from typing import Any
 
 from numpy.typing import NDArray
@@ -31,6 +32,8 @@ def _with_weights(costs: tuple[tuple[str, float], ...]) -> Pooling:
         sums=("seg_objects", "vertices", "edges", *weights, *whole),
         means={"seg": ("seg_objects",), "mota": ("vertices",)},
         derived=derived,
+        bounds=dict.fromkeys(("seg", "det", "det_without_fp", "lnk", "tra", *OVERALL), (0.0, 1.0))
+        | {"aogm": (0, inf)},
         totals_only=(*whole, "mota"),
         truth=("vertices", "seg_objects"),
     )

@@ -1,5 +1,6 @@
 """What `challenge` and `particles` take and report."""
 
+from math import inf
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -95,6 +96,8 @@ CHALLENGE = Metric(
         | dict.fromkeys(("bias_x", "bias_y", "bias_z"), ("tp",)),
         root_means=dict.fromkeys(("rmse_lateral", "rmse_axial", "rmse_volume"), ("tp",)),
         derived=efficiencies,
+        bounds=dict.fromkeys(("jaccard", "precision", "recall", "f1"), (0.0, 1.0))
+        | dict.fromkeys(("efficiency_lateral", "efficiency_axial", "efficiency_3d"), (-inf, 100.0)),
         truth=("tp", "fn"),
     ),
     inputs=Inputs(
