@@ -395,7 +395,7 @@ def test_bare_pages_of_several_pixel_types_keep_their_order_and_values(wide, com
     with tifffile.TiffWriter("a.tif") as writer:
         for image in images:
             writer.write(image, metadata=None, compression=compression)
-    assert np.array_equal(read("a.tif", axes="TYX"), images)
+    assert np.array_equal(read("a.tif", axes="TYX").loaded(), images)
     with pytest.raises(InputError, match="a volume or a movie"):
         read("a.tif")
 

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, cached_property, partial
 from typing import Any, Self
 
@@ -124,15 +124,29 @@ class Masks(Images, Input):
 
     def loaded(self) -> Self:
         start = time.perf_counter()
-        images = [load() for load in self.loaders[:1]]
-        if len(self) > 1 and time.perf_counter() - start > _WORTH_A_THREAD:
-            images += work.parallel(self.__getitem__, range(1, len(self)))
-        else:
-            images += [load() for load in self.loaders[1:]]
+        images = [self[0]] if len(self) else []
+        if len(self) > 1:
+            is_slow, rest = time.perf_counter() - start > _WORTH_A_THREAD, range(1, len(self))
+            is_one_file = self.source.format and not self.source.frame_names
+            load = self._into_one_block(images[0]) if is_one_file else self.__getitem__
+            images += work.parallel(load, rest) if is_slow else map(load, rest)
         return self.replace(
             loaders=[partial(np.asarray, image) for image in images],
             parts=self._each_part(lambda part: part.loaded()),
         )
+
+    def _into_one_block(self, first: NDArray[Any]) -> Callable[[int], NDArray[Any]]:
+        """The system hands out one large block several times as fast as many of an image's size."""
+        block = np.empty((len(self) - 1, *first.shape), first.dtype)
+
+        def load(position: int) -> NDArray[Any]:
+            image = self[position]
+            if (image.shape, image.dtype) != (first.shape, first.dtype):
+                return image
+            block[position - 1] = image
+            return np.asarray(block[position - 1])
+
+        return load
 
 
 def check_pixels(shape: Sequence[int], name: str) -> None:
