@@ -13,9 +13,10 @@ from scopescore import InputError, Points, Source
 from scopescore_plugins.kernels import grid, nearest_sieve, nearest_tree, nearest_walk
 from scopescore_plugins.kernels.distinct import Positions
 from scopescore_plugins.kernels.nearest import Index
-from scopescore_plugins.localization import alignment, detection, functions, rmsmd, scopescore_warm_up
+from scopescore_plugins.localization import alignment, detection, functions, rmsmd, runs, scopescore_warm_up
 from scopescore_plugins.localization.mistakes import excerpt, glance
 from tests.localization import brute
+from tests.localization.scenes import movie
 
 TRUTH = [[200, 460], [750, 660], [1190, 600], [1200, 200]]
 RESULT = [[300, 400], [260, 760], [550, 800], [820, 560], [950, 800], [1100, 100]]
@@ -258,3 +259,19 @@ def test_arrays_with_a_row_for_each_axis_are_flagged(api):
     for points, flagged in ((np.transpose(RESULT), True), (RESULT, False)):
         events = [event["event"] for event in api.score(points, points, ["rmsmd"]).logs]
         assert ("arrays_look_transposed" in events) == flagged
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_runs_of_frames_score_as_one_run_does(shuffled, monkeypatch):
+    monkeypatch.setattr(runs, "ROWS_PER_RUN", 70)
+    truth, result = movie()
+    sides = truth.take(truth.frame % 7 > 0), result.take((result.frame % 5 > 0) & (result.frame < 50))
+    if shuffled:
+        sides = [side.take(np.random.default_rng(0).permutation(len(side))) for side in sides]
+    cut, whole = (
+        scopescore.score(*sides, "rmsmd", {"rmsmd": {"mode": "frame", "partners": partners}})["rmsmd"]
+        for partners in (False, True)
+    )
+    assert cut.values == pytest.approx(whole.values, rel=1e-12)
+    for name, column in cut.tables["frames"].items():
+        np.testing.assert_allclose(column, whole.tables["frames"][name], rtol=1e-12)

@@ -190,9 +190,10 @@ def _sorted_keys(points: Floats, groups: Integers, bits: int, row_bits: int) -> 
     # All grids share their lines, so that a leaf of queries mostly faces one leaf of points. Zero lies a
     # third of the way into its cell at every scale, which keeps flat data about z = 0 in one piece.
     exponent = math.frexp(max(*map(operator.sub, highs, lows), 1e-200))[1]
-    width, offset = 2.0**exponent, (1 + exponent % 2) / 3
-    corner = np.array([((low / width + offset - 0.5) // 1 - offset) * width for low in lows])
-    grid = (corner, (1 << bits) / (4 * width), _spread(min(dims, 64)), bits, row_bits)
+    step, offset = 2.0**exponent / 4, (1 + exponent % 2) / 3
+    middles = ((low + high) / 2 for low, high in zip(lows, highs, strict=True))
+    corner = np.array([((middle / step + offset - 3.5) // 1 - offset) * step for middle in middles])
+    grid = (corner, (1 << bits) / (8 * step), _spread(min(dims, 64)), bits, row_bits)
     _in_shares(lambda *span: nearest_tree.morton_keys(points, groups, *grid, keys, *span), count)
     _sort(keys)
     return keys

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore import work
 from scopescore.data import Points
 from scopescore.plugin import Block, Report, Scorer, Undefined
 from scopescore_plugins.growing import Column, Table
@@ -17,6 +18,7 @@ from scopescore_plugins.localization.alignment import Aligned
 from scopescore_plugins.localization.declarations import RmsmdParameters
 from scopescore_plugins.localization.frames import FramePairing
 from scopescore_plugins.localization.neighbours import Partners, empty_side
+from scopescore_plugins.localization.runs import ROWS_PER_RUN, in_frame_order, runs
 from scopescore_plugins.localization.sides import Sides
 
 Columns = dict[str, NDArray[Any]]
@@ -79,22 +81,20 @@ class ByFrame:
 
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
-        true, found = side_by_side(
-            partial(Index, block.truth.coordinates, pairing.places(block.truth)),
-            partial(Index, block.result.coordinates, pairing.places(block.result)),
-            len(block.truth),
-            len(block.result),
-        )
-        truth, result, paired = found.search(true), true.search(found), np.full(len(true) + 1, -1.0)
-        _mark_pairs(*result, 0, truth.place, paired)
-        edges, sums = (
-            [side.edges(len(pairing.frames)) for side in (true, found)],
-            np.empty((2, 3, len(pairing.frames))),
-        )
-        _add_up(truth.squared, paired, edges[0], sums[0])
-        _add_up(result.squared, result.squared, edges[1], sums[1])
-        truth_points, result_points = (side[1:] - side[:-1] for side in edges)
-        totals, pairs = sums[0, 0] + sums[1, 0], sums[0, 1].astype(np.int64)
+        sides, count = (block.truth, block.result), len(pairing.frames)
+        # The tables of partners take one run of all rows, as they come.
+        rows = 0 if self._partners else len(block.truth) + len(block.result)
+        ordered = [in_frame_order(side.coordinates, pairing.places(side), rows) for side in sides]
+        points, sums = np.empty((2, count), np.int64), np.empty((2, 3, count))
+
+        def score(run: tuple[int, int]) -> None:
+            self._score(
+                [side.during(*run, count) for side in ordered], points[:, slice(*run)], sums[..., slice(*run)]
+            )
+
+        work.parallel(score, runs(ordered, count, rows), "frames" if rows > 2 * ROWS_PER_RUN else "")
+        (truth_points, result_points), totals = points, sums[0, 0] + sums[1, 0]
+        pairs = sums[0, 1].astype(np.int64)
         scored = (truth_points > 0) & (result_points > 0)
         self._tables["frames"].extend(
             frame=pairing.frames,
@@ -103,6 +103,28 @@ class ByFrame:
             rmsmd=np.sqrt(np.where(scored, totals, np.nan) / (truth_points + result_points)),
             kernel_pairs=pairs,
         )
+        self._truth_rows += len(block.truth)
+        self._result_rows += len(block.result)
+        self._truth_points += int(truth_points[scored].sum())
+        self._result_points += int(result_points[scored].sum())
+        self._frames_left_out += int(np.count_nonzero(~scored))
+        self._pairs += int(pairs.sum())
+        self._sum += float(totals[scored].sum())
+        self._kernel_sum += float(sums[0, 2].sum())
+
+    def _score(self, sides: list[tuple[Floats, Integers]], points: Integers, sums: Floats) -> None:
+        """Fill in each side's points and sums for a run of frames."""
+        sizes = (len(places) for _, places in sides)
+        true, found = side_by_side(partial(Index, *sides[0]), partial(Index, *sides[1]), *sizes)
+        truth, result, paired = found.search(true), true.search(found), np.full(len(true) + 1, -1.0)
+        _mark_pairs(*result, 0, truth.place, paired)
+        for side, index, squared, noted in (
+            (0, true, truth.squared, paired),
+            (1, found, result.squared, result.squared),
+        ):
+            edges, own_sums = index.edges(points.shape[1]), np.empty(sums.shape[1:])
+            _add_up(squared, noted, edges, own_sums)
+            points[side], sums[side] = edges[1:] - edges[:-1], own_sums
         if self._partners:
             forth, back = truth.by_row(true.rows, found.rows), result.by_row(found.rows, true.rows)
             own = _partners(self._truth_rows + np.arange(len(true)), forth, self._result_rows)
@@ -110,14 +132,6 @@ class ByFrame:
             self._tables["truth_partners"].extend(**own)
             self._tables["result_partners"].extend(**other)
             self._tables["kernel_pairs"].extend(**_pairs(own, true.rows[paired[:-1] == truth.squared]))
-        self._truth_rows += len(true)
-        self._result_rows += len(found)
-        self._truth_points += int(truth_points[scored].sum())
-        self._result_points += int(result_points[scored].sum())
-        self._frames_left_out += int(np.count_nonzero(~scored))
-        self._pairs += int(pairs.sum())
-        self._sum += float(totals[scored].sum())
-        self._kernel_sum += float(sums[0, 2].sum())
 
     def report(self) -> Report:
         counts = self._truth_points, self._result_points

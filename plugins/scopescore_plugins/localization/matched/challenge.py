@@ -11,7 +11,7 @@ from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values, sorted_by
+from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.frames import FramePairing
@@ -26,8 +26,8 @@ from scopescore_plugins.localization.matched.tallies import (
     tally,
 )
 from scopescore_plugins.localization.neighbours import empty_side
+from scopescore_plugins.localization.runs import ROWS_PER_RUN, in_frame_order
 
-_ROWS_IN_CACHE = 2**15
 _HALF_OCTAVE = 51
 """A float64 shifted by this many bits keeps its exponent and one more bit: ranges begin at 2, 3, 4, 6, 8."""
 
@@ -121,28 +121,17 @@ def _match(
     """Each true point's partner, and whether each estimate has none."""
     choose = matching.greedy if given.matching == "greedy" else matching.optimal
     partner, stray = np.full(len(truth), MISSED), np.ones(len(result), bool)
-    rows = None
-    # In frame order, each run of frames is a short stretch of rows, which fits the cache.
-    if len(truth) + len(result) > 2 * _ROWS_IN_CACHE and not (
-        _in_order(truth_place) and _in_order(result_place)
-    ):
-        truth_place, truth, truth_rows = sorted_by(truth_place, [truth, np.arange(len(truth))])
-        result_place, result, result_rows = sorted_by(result_place, [result, np.arange(len(result))])
-        rows = truth_rows, result_rows
+    true = in_frame_order(truth, truth_place, len(truth) + len(result))
+    found = in_frame_order(result, result_place, len(truth) + len(result))
 
     def pair_up(near: Pairs) -> None:
         if len(near.squared):
             chosen = choose(near.truth - near.truth.min(), near.result - near.result.min(), near.squared)
-            own, other = near.truth.take(chosen), near.result.take(chosen)
-            own, other = (rows[0].take(own), rows[1].take(other)) if rows else (own, other)
+            own, other = true.original(near.truth.take(chosen)), found.original(near.result.take(chosen))
             partner[own], stray[other] = other, False
 
-    by_runs(pair_up, truth, result, given.lateral, truth_place, result_place, axial=given.axial)
+    by_runs(pair_up, true.points, found.points, given.lateral, true.places, found.places, axial=given.axial)
     return partner, stray
-
-
-def _in_order(places: Rows) -> bool:
-    return not np.count_nonzero(places[1:] < places[:-1])
 
 
 class _Counts:
@@ -163,8 +152,8 @@ class _Counts:
         tally(sums, truths["place"], partner, error, strays["place"])
         self._total += sums.sum(axis=0)
         self._frames.extend(frame=frames, **scores(sums, dimensions))
-        for start in range(0, max(len(partner), len(strays["place"]), 1), _ROWS_IN_CACHE):
-            rows = slice(start, start + _ROWS_IN_CACHE)
+        for start in range(0, max(len(partner), len(strays["place"]), 1), ROWS_PER_RUN):
+            rows = slice(start, start + ROWS_PER_RUN)
             if "z" in truths:
                 z, stray_slices = (
                     truths["z"][rows],
