@@ -109,9 +109,11 @@ def test_wide_intervals_keep_to_the_values_that_a_score_can_take():
     lost = [expit(2 * fading(rng, 30, 3) - 5)[truth.frame] for _ in range(20)]
     results = [truth.take(rng.random(len(truth)) > each) for each in lost]
     estimates = scopescore.compare(truth, results, "challenge").overall.estimates.values()
-    for name, most in (("fn", np.inf), ("recall", 1), ("efficiency_lateral", 100)):
+    # An efficiency is least when hardly any point pairs, and those that do are 250 nm off.
+    bounds = {"fn": (0, np.inf), "recall": (0, 1), "efficiency_lateral": (100 - np.hypot(100, 250), 100)}
+    for name, (least, most) in bounds.items():
         given = [each for own in estimates if (each := own[f"challenge.{name}"]).interval]
-        assert all(0 <= each.interval[0] < each.value < each.interval[1] <= most for each in given)
+        assert all(least <= each.interval[0] < each.value < each.interval[1] <= most for each in given)
         assert any(np.ptp(each.interval) > 2 * min(each.value, most - each.value) for each in given)
 
 

@@ -1,7 +1,7 @@
 """What `challenge` and `particles` take and report."""
 
-from math import inf
-from typing import Annotated, Literal, Self
+from functools import lru_cache
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -84,22 +84,28 @@ def _lacks_tracks(*sides: Input) -> str | None:
     return None if tracked else "track ids and frame numbers on both sides"
 
 
+@lru_cache(maxsize=8)
+def _challenge_pooling(lateral: float, axial: float) -> Pooling:
+    shares = {"jaccard": ("tp", "fp", "fn"), "precision": ("tp", "fp"), "recall": ("tp", "fn")}
+    shares["f1"] = ("tp", "tp", "fp", "fn")
+    worst: dict[str, Any] = {"jaccard": 0, "rmse_lateral": lateral, "rmse_axial": axial}
+    return Pooling(
+        sums=("tp", "fp", "fn"),
+        means=shares | dict.fromkeys(("bias_x", "bias_y", "bias_z"), ("tp",)),
+        root_means=dict.fromkeys(("rmse_lateral", "rmse_axial", "rmse_volume"), ("tp",)),
+        derived=efficiencies,
+        bounds=dict.fromkeys(shares, (0.0, 1.0))
+        | {name: (float(least), 100.0) for name, least in efficiencies(worst).items()},
+        truth=("tp", "fn"),
+    )
+
+
 CHALLENGE = Metric(
     name="challenge",
     summary="The SMLM challenge's Jaccard index, RMSE, bias and efficiency, matched one to one in each frame",
     scorer="scopescore_plugins.localization.matched.challenge:Challenge",
     parameters=ChallengeParameters,
-    pooling=Pooling(
-        sums=("tp", "fp", "fn"),
-        means={"jaccard": ("tp", "fp", "fn"), "precision": ("tp", "fp"), "recall": ("tp", "fn")}
-        | {"f1": ("tp", "tp", "fp", "fn")}
-        | dict.fromkeys(("bias_x", "bias_y", "bias_z"), ("tp",)),
-        root_means=dict.fromkeys(("rmse_lateral", "rmse_axial", "rmse_volume"), ("tp",)),
-        derived=efficiencies,
-        bounds=dict.fromkeys(("jaccard", "precision", "recall", "f1"), (0.0, 1.0))
-        | dict.fromkeys(("efficiency_lateral", "efficiency_axial", "efficiency_3d"), (-inf, 100.0)),
-        truth=("tp", "fn"),
-    ),
+    pooling=lambda parameters: _challenge_pooling(parameters.lateral, parameters.axial),
     inputs=Inputs(
         dimensions=(2, 3), in_nm=True, default_for=("localizations",), unsuited=_not_frame_by_frame
     ),
