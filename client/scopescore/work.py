@@ -113,6 +113,8 @@ def ahead(task: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Ou
     if depth == 1:
         yield from map(task, items)
         return
+    # Without a cap, a spare task keeps the cores busy while the caller works between two.
+    depth += depth == cores()
 
     quick_in_a_row = 0
 
