@@ -431,3 +431,19 @@ def test_a_cut_off_array_is_refused():
         save({"cut.npy": Path("whole.npy").read_bytes()[:size]})
         with pytest.raises(InputError, match="cut-off"):
             read("cut.npy", axes="TYX")
+
+
+def test_one_late_fraction_makes_an_array_a_table():
+    values = np.ones((20_000, 9))
+    save({"whole.npy": values})
+    values[-1, -1] = 0.5
+    save({"table.npy": values})
+    assert isinstance(read("whole.npy"), Masks)
+    assert isinstance(read("table.npy"), Points)
+
+
+def test_a_large_array_in_fortran_order_is_refused(monkeypatch):
+    monkeypatch.setattr("scopescore.readers.cells.images.MOST_TRANSPOSED_BYTES", 100)
+    save({"a.npy": MOVIE.T})
+    with pytest.raises(InputError, match="Fortran order"):
+        read("a.npy", axes="TYX")[0]

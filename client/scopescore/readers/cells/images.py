@@ -2,12 +2,11 @@
 
 import logging
 import math
-import mmap
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -18,6 +17,9 @@ from scopescore.data.masks import check_pixels
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import NPY, PNG, TIFF
 from scopescore.readers.damage import reporting_damage
+
+MOST_TRANSPOSED_BYTES = 2**32
+_SCANNED_AT_ONCE = 2**16
 
 _decoder = threading.local()
 """Holds tifffile's `complaints` while a thread is decoding."""
@@ -32,8 +34,8 @@ class ImageFile:
     """Given (start, count), that stretch of the pixels in C order."""
     has_channels: bool = False
     """Whether the file calls a leading axis colour. That is often wrong, so `axes` overrules it."""
-    mapped: Callable[[], NDArray[Any]] | None = None
-    """For NPY, which may also hold a table: gives the whole array without reading it."""
+    stand_in: Callable[[], NDArray[Any]] | None = None
+    """For NPY, which may also hold a table: gives an array of its shape and type, as whole as its numbers."""
 
     def image(self, shape: tuple[int, ...], position: int = 0) -> NDArray[Any]:
         """One of the successive images of `shape` that the file holds."""
@@ -105,17 +107,33 @@ def _open_npy(path: Path, file: BinaryIO) -> ImageFile:
     if offset + math.prod(shape) * stored.itemsize > file.seek(0, 2):
         raise EOFError("its values end early")
 
-    def mapped() -> NDArray[Any]:
-        with path.open("rb") as file:
-            content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        return np.ndarray(shape, stored, content, offset, order="F" if is_transposed else "C")
+    as_stored, size = partial(_read_contiguous, path, offset, stored), math.prod(shape)
 
-    # Mapped anew for each frame, so that the frames already read do not stay in memory.
+    @_decoding(path)
+    def stand_in() -> NDArray[Any]:
+        value = np.zeros((), stored)
+        for start in range(0, size if stored.kind == "f" and len(shape) == 2 else 0, _SCANNED_AT_ONCE):
+            values = as_stored(start, min(_SCANNED_AT_ONCE, size - start))
+            if (fractional := values != np.rint(values)).any():
+                value = values[fractional.argmax()]
+                break
+        return np.broadcast_to(value, shape)
+
+    # Each frame of an array in Fortran order is spread over the whole file, which is therefore read once.
+    @cache
+    def whole() -> NDArray[Any]:
+        if size * stored.itemsize > MOST_TRANSPOSED_BYTES:
+            raise InputError(
+                "TOO_LARGE", f"{path} is in Fortran order and over 4 GiB; save numpy.ascontiguousarray of it"
+            )
+        return as_stored(0, size).reshape(shape, order="F")
+
     def transposed(start: int, count: int) -> NDArray[Any]:
-        return np.array(mapped().flat[start : start + count])
+        with lock:
+            return np.asarray(whole().flat[start : start + count])
 
-    decode = transposed if is_transposed else partial(_read_contiguous, path, offset, stored)
-    return ImageFile(path, "npy", shape, decode, mapped=mapped)
+    lock = threading.Lock()
+    return ImageFile(path, "npy", shape, transposed if is_transposed else as_stored, stand_in=stand_in)
 
 
 def _open_png(path: Path, file: BinaryIO) -> ImageFile:

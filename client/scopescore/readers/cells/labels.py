@@ -28,7 +28,7 @@ def read_labels(location: Location, files: Sequence[Path], settings: ReaderSetti
     if not location.is_file:
         files = _masks_among(files)
     first = open_image(files[0])
-    if location.is_file and first.mapped and not holds_masks(first.mapped(), location.takes, settings):
+    if location.is_file and first.stand_in and not holds_masks(first.stand_in(), location.takes, settings):
         return None
     if settings.axes and settings.axes.upper() not in AXES:
         raise InputError("INVALID_AXES", f"axes must be one of {', '.join(AXES)}, not {settings.axes!r}")
