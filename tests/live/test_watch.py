@@ -78,7 +78,7 @@ def test_a_file_must_have_stopped_changing(tmp_path, monkeypatch):
 def test_no_part_of_a_file_is_taken_for_the_whole(tmp_path, suffix):
     path, image = tmp_path / f"f1.{suffix}", labelled(1)[0][0]
     if suffix == "csv":
-        path.write_text("x,y\n1.25,2.5\n")
+        path.write_bytes(b"x,y\n1.25,2.5\n")
     elif suffix == "npy":
         np.save(path, image)
     else:

@@ -6,6 +6,7 @@ import sys
 
 import h5py
 import numpy as np
+import psutil
 import pytest
 
 import scopescore
@@ -214,3 +215,12 @@ def test_picassos_sidecar_in_place_of_its_table(tmp_path):
         scopescore.read(path)
     path.write_text("x,y\n1,2\n")
     assert len(scopescore.read(path)) == 1
+
+
+def test_an_error_that_is_kept_holds_no_npy_file(tmp_path):
+    """On Windows the user could not then mend it."""
+    np.save(path := tmp_path / "gap.npy", [[0, np.nan]])
+    with pytest.raises(InputError) as kept:
+        scopescore.read(path)
+    assert kept.value.reason == "NON_FINITE_COORDINATE"
+    assert str(path) not in [each.path for each in psutil.Process().memory_maps()]

@@ -9,26 +9,25 @@ from scopescore.readers import limits
 from scopescore.readers.damage import reporting_damage
 from scopescore.readers.loading import holds_masks
 from scopescore.readers.location import Location
+from scopescore.readers.npy_header import Header
 from scopescore.readers.settings import ReaderSettings
 from scopescore.readers.tables.memory import ArrayTable, read_table
 
 
 def read(location: Location, settings: ReaderSettings) -> Points | None:
     path = location.path
-    if b"'|O'" in location.head.partition(b"}")[0]:
-        raise InputError(
-            "UNKNOWN_FORMAT",
-            f"{path} holds pickled objects, which can run code and are never loaded; save plain numbers",
-        )
-    with reporting_damage(path, ".npy file"):
-        array = np.load(path, mmap_mode="r", allow_pickle=False)
-    limits.check_bytes(array.nbytes, path)
+    # Not mapped: on Windows, an error that kept the map alive would keep the file from being mended.
+    with reporting_damage(path, ".npy file"), path.open("rb") as file:
+        header = Header.read(path, file)
+        limits.check_bytes(header.size * header.dtype.itemsize, path)
+        file.seek(0)
+        array = np.load(file, allow_pickle=False)
     if array.dtype.names or settings.columns is not None:
         return read_table(ArrayTable.of_array(path, array), settings, "npy")
     if holds_masks(array, location.takes, settings):
         return None
     try:
-        points = Points(np.array(array), source=Source(format="npy"))
+        points = Points(array, source=Source(format="npy"))
     except InputError as error:
         raise InputError(error.reason, f"{path}: {error.message}") from None
     if points.dimensions > 3:
