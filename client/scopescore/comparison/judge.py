@@ -5,7 +5,7 @@ from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
 
-from scopescore import arguments, engine, local, work
+from scopescore import arguments, engine, local
 from scopescore.comparison.terms import Terms
 from scopescore.data import Input, Masks
 from scopescore.errors import InputError, ScopescoreError, unknown_name
@@ -163,8 +163,7 @@ def held(truth: Input) -> Input:
     if isinstance(truth, Masks) and len(truth):
         first = truth[0]
         if first.nbytes * len(truth) * (1 + len(truth.parts)) <= HELD_BYTES:
-            images = [first, *work.parallel(truth.__getitem__, range(1, len(truth)))]
-            truth = truth.replace(loaders=[image.view for image in images]).loaded()
+            truth = truth.replace(loaders=[first.view, *truth.loaders[1:]]).loaded()
     return truth.kept()
 
 
