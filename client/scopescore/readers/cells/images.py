@@ -17,6 +17,7 @@ from scopescore.data.masks import check_pixels
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import NPY, PNG, TIFF
 from scopescore.readers.damage import reporting_damage
+from scopescore.readers.npy_header import Header, pickled
 
 MOST_TRANSPOSED_BYTES = 2**32
 _SCANNED_AT_ONCE = 2**16
@@ -53,14 +54,11 @@ def open_image(path: Path) -> ImageFile:
             return _open_tiff(path, file)
         if start.startswith(PNG):
             return _open_png(path, file)
-        if start.startswith(NPY) and b"'|O'" not in start.partition(b"}")[0]:
+        if start.startswith(NPY):
             return _open_npy(path, file)
-    if start.startswith((NPY, b"\x80")):
-        problem = (
-            "holds pickled objects, which can run code and are never loaded; save an array of numbers or, "
-            "from Cellpose, give the mask image (--save_png or --save_tif)"
-        )
-    elif start.startswith(b"\xff\xd8"):
+    if start.startswith(b"\x80"):
+        raise pickled(path)
+    if start.startswith(b"\xff\xd8"):
         problem = "is a JPEG, whose compression changes labels; save the masks as TIFF or PNG"
     else:
         problem = f"is no TIFF, PNG or NPY file; it starts with {start[:24]!r}" if start else "is empty"
@@ -98,16 +96,8 @@ logging.getLogger("tifffile").addFilter(_overhear)
 
 
 def _open_npy(path: Path, file: BinaryIO) -> ImageFile:
-    npy = np.lib.format
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, is_transposed, stored = read_header(file)
-    offset = file.tell()
-    if stored.hasobject or min(shape, default=0) < 0:
-        raise ValueError("its header describes no array of numbers")
-    if offset + math.prod(shape) * stored.itemsize > file.seek(0, 2):
-        raise EOFError("its values end early")
-
-    as_stored, size = partial(_read_contiguous, path, offset, stored), math.prod(shape)
+    shape, order, stored = header = Header.read(path, file)
+    as_stored, size = partial(_read_contiguous, path, file.tell(), stored), header.size
 
     @_decoding(path)
     def stand_in() -> NDArray[Any]:
@@ -133,7 +123,7 @@ def _open_npy(path: Path, file: BinaryIO) -> ImageFile:
             return np.asarray(whole().flat[start : start + count])
 
     lock = threading.Lock()
-    return ImageFile(path, "npy", shape, transposed if is_transposed else as_stored, stand_in=stand_in)
+    return ImageFile(path, "npy", shape, transposed if order == "F" else as_stored, stand_in=stand_in)
 
 
 def _open_png(path: Path, file: BinaryIO) -> ImageFile:
