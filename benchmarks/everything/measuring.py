@@ -52,7 +52,8 @@ def measure(call, least=2):
         start = time.perf_counter()
         outcome = call()
         times.append(time.perf_counter() - start)
-        spent += times[-1]
+        # The first call may load kernels, which must not cut the samples short.
+        spent += times[-1] if len(times) > 1 or least == 1 else 0
         if len(times) <= least:
             added.append(peak_megabytes() - before)
     return Measured(min(times), max(min(added), 0), outcome)
