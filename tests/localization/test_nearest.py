@@ -6,7 +6,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 
 from scopescore import work
-from scopescore_plugins.kernels import nearest_sieve
+from scopescore_plugins.kernels import nearest_build, nearest_sieve
 from scopescore_plugins.kernels.nearest import Index
 from tests.localization import brute
 
@@ -67,6 +67,18 @@ def test_points_meet_only_their_own_group(scene, first_count, second_count):
     forth, back = both_ways(first, second, *groups)
     assert_same(forth, brute.nearest(first, second, groups[0][:, None] == groups[1]))
     assert_same(back, brute.nearest(second, first, groups[1][:, None] == groups[0]))
+
+
+@pytest.mark.parametrize("groups", [1, 7, 3000])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_tree_grown_in_lots_gives_the_same_answers(layout, groups, monkeypatch):
+    monkeypatch.setattr(nearest_build, "SHARE", 70)
+    rng = np.random.default_rng(groups)
+    first, second = LAYOUTS[layout](rng, (900, 2)), LAYOUTS[layout](rng, (700, 2))
+    own, other = rng.integers(groups, size=900), rng.integers(groups, size=700)
+    forth, back = both_ways(first, second, own, other)
+    assert_same(forth, brute.nearest(first, second, own[:, None] == other))
+    assert_same(back, brute.nearest(second, first, other[:, None] == own))
 
 
 @given(scenes(), st.integers(1, 4))

@@ -63,20 +63,33 @@ def gather(points: Array, keys: Array, row_bits: int, columns: Array, start: int
 
 @kernel(allocates=False)
 def split(
-    keys: Array, row_bits: int, group_shift: int, groups: int, columns: Array, nodes: Array, stack: Array
+    keys: Array,
+    row_bits: int,
+    group_shift: int,
+    roots: int,
+    most: int,
+    columns: Array,
+    nodes: Array,
+    stack: Array,
 ) -> tuple[int, int]:
-    """Fill `nodes`; return their number and the greatest depth."""
-    count, deepest, end = groups, 0, signed(0)
-    for group in range(groups):
-        begin, end = end, _first_from(keys, end, len(keys), (group + 1) << group_shift)
-        _set_node(nodes, group, begin, end, group)
-        stack[0, 0], stack[0, 1], height = group, 0, 1
+    """Fill `nodes` down to leaves of at `most` so many points; return their number and the greatest depth.
+
+    The roots are the groups or, with a negative `group_shift`, the nodes that are there. Larger leaves than
+    LEAF are cut by the keys alone, and so may hold more.
+    """
+    count, deepest, end = roots, 0, signed(0)
+    for root in range(roots):
+        if group_shift >= 0:
+            begin, end = end, _first_from(keys, end, len(keys), (root + 1) << group_shift)
+            _set_node(nodes, root, begin, end, root)
+        group = signed(nodes[root, GROUP])
+        stack[0, 0], stack[0, 1], height = root, 0, 1
         while height:
             height -= 1
             node, depth = stack[height, 0], stack[height, 1]
             deepest = max(deepest, depth)
             start, stop = signed(nodes[node, START]), signed(nodes[node, STOP])
-            if stop - start <= LEAF:
+            if stop - start <= most:
                 continue
             differing = keys[start] ^ keys[stop - 1]
             if differing >> row_bits:
@@ -84,7 +97,7 @@ def split(
                     differing |= differing >> shift
                 middle = _first_from(keys, start, stop, keys[stop - 1] & ~(differing >> 1))
             else:
-                middle = _split_cell(columns, start, stop)
+                middle = _split_cell(columns, start, stop) if most == LEAF else stop
                 if middle == stop:
                     continue
             nodes[node, CHILD] = count
@@ -147,21 +160,17 @@ def _extent(columns: Array, axis: int, start: int, stop: int) -> tuple[float, fl
 
 
 @kernel(allocates=False)
-def enclose_leaves(columns: Array, nodes: Array, boxes: Array, first: int, last: int) -> None:
+def enclose(columns: Array, nodes: Array, boxes: Array, with_leaves: bool) -> None:
+    """Fill in the boxes of the parents and, unless they are there, first those of the leaves."""
     dims = len(columns) - 1
-    for node in range(first, last):
-        if not nodes[node, CHILD]:
+    for node in range(len(nodes) - 1, -1, -1):
+        child = nodes[node, CHILD]
+        if child:
+            for side in range(2 * dims + 1):
+                left, right = boxes[child, side], boxes[child + 1, side]
+                boxes[node, side] = max(left, right) if dims <= side < 2 * dims else min(left, right)
+        elif with_leaves:
             start, stop = signed(nodes[node, START]), signed(nodes[node, STOP])
             for axis in range(dims):
                 boxes[node, axis], boxes[node, dims + axis] = _extent(columns, axis, start, stop)
             boxes[node, 2 * dims] = _extent(columns, dims, start, stop)[0]
-
-
-@kernel(allocates=False)
-def enclose_children(nodes: Array, boxes: Array) -> None:
-    dims = boxes.shape[1] // 2
-    for node in range(len(nodes) - 1, -1, -1):
-        child = nodes[node, CHILD]
-        for side in range(2 * dims + 1 if child else 0):
-            left, right = boxes[child, side], boxes[child + 1, side]
-            boxes[node, side] = max(left, right) if dims <= side < 2 * dims else min(left, right)
