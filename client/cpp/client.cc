@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <random>
 #include <regex>
 #include <thread>
 #include <utility>
@@ -15,6 +16,8 @@ namespace {
 
 constexpr size_t kPieceBytes = 1 << 19;
 constexpr size_t kInlineBytes = 1 << 15;
+constexpr int kOpeningAttempts = 5;
+constexpr std::chrono::milliseconds kPause(100);
 
 // Takes the bulk out of inputs, and holds it as the pieces that must follow their message.
 class Packer {
@@ -85,6 +88,18 @@ void Check(const grpc::Status& status, const grpc::ClientContext& context) {
   const std::string reason = found == trailer.end() ? CodeName(status.error_code())
                                                     : std::string(found->second.data(), found->second.size());
   throw Error(status.error_code(), reason, status.error_message());
+}
+
+// Whether a session may still be there after this.
+bool Broken(const Error& error) {
+  return error.reason == "UNAVAILABLE" || error.reason == "CANCELLED" || error.reason == "UNKNOWN";
+}
+
+std::string RandomName() {
+  std::random_device random;
+  std::string name(32, ' ');
+  for (char& digit : name) digit = "0123456789abcdef"[random() % 16];
+  return name;
 }
 
 Error CutOff() { return Error(grpc::INTERNAL, "RESPONSE_INCOMPLETE", "the server's answer was cut off"); }
@@ -226,12 +241,20 @@ Session Client::Live(std::optional<v1::Input> truth, const Choice& choice) const
     context->set_deadline(deadline);
     return std::make_unique<Session::Live>(std::move(context), *client.stub_, &v1::Scoring::Stub::Live);
   });
-  session.stream_->Send(request, packer.pieces);
-  session.opened_ = session.stream_->Receive().opened();
-  return session;
+  request.mutable_open()->set_session(RandomName());
+  for (int attempt = 1;; ++attempt, std::this_thread::sleep_for(kPause)) {
+    try {
+      session.stream_ = session.connect_(Session::Deadline::max());
+      session.stream_->Send(request, packer.pieces);
+      session.opened_ = session.stream_->Receive().opened();
+      return session;
+    } catch (const Error& error) {
+      if (!Broken(error) || attempt == kOpeningAttempts) throw;
+    }
+  }
 }
 
-Session::Session(Connect connect) : connect_(std::move(connect)), stream_(connect_(Deadline::max())) {}
+Session::Session(Connect connect) : connect_(std::move(connect)) {}
 
 Session::Session(Session&& other) noexcept
     : connect_(std::exchange(other.connect_, nullptr)),
@@ -255,7 +278,7 @@ Session::~Session() {
 template <class Step>
 auto Session::Resuming(Step step) {
   using Clock = std::chrono::steady_clock;
-  for (std::optional<Clock::time_point> broke;; std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+  for (std::optional<Clock::time_point> broke;; std::this_thread::sleep_for(kPause)) {
     if (!connect_) throw Error(grpc::CANCELLED, "SESSION_ENDED", "this session has ended; start another");
     try {
       if (!stream_) {
@@ -270,8 +293,7 @@ auto Session::Resuming(Step step) {
     } catch (const Error& error) {
       stream_.reset();
       if (!broke) broke = Clock::now();
-      const bool broken = error.reason == "UNAVAILABLE" || error.reason == "CANCELLED" || error.reason == "UNKNOWN";
-      if (broken && Clock::now() - *broke < std::chrono::duration<double>(opened_.lease_seconds())) continue;
+      if (Broken(error) && Clock::now() - *broke < std::chrono::duration<double>(opened_.lease_seconds())) continue;
       connect_ = nullptr;
       throw;
     }

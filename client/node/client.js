@@ -1,4 +1,5 @@
 // A client for the scopescore server. docs/wire.md describes what it sends.
+import { randomUUID } from "node:crypto";
 import { on } from "node:events";
 import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -23,6 +24,7 @@ const { Scoring } = grpc.loadPackageDefinition(
 
 const LOOPBACK = /^(localhost|\[::1\]|127(\.(25[0-5]|2[0-4]\d|1?\d?\d)){3}):\d+$/;
 const BROKEN = ["UNAVAILABLE", "CANCELLED", "UNKNOWN"];
+const OPENING_ATTEMPTS = 5;
 
 /** `code` is the gRPC status, `reason` a stable name for programs, and `message` is for people. */
 export class ScopescoreError extends Error {
@@ -93,10 +95,18 @@ export class Client {
   async live(truth, metrics = [], parameters = {}) {
     const packer = new Packer();
     const open = { truth: packer.input(truth), metrics, parameters: encodeParameters(parameters) };
+    open.session = randomUUID();
     const connect = (options = {}) => new Stream(this.#stub.live(this.#metadata, options));
-    const stream = connect();
-    stream.send({ open }, packer.pieces);
-    return new Session(connect, stream, (await stream.receive()).opened);
+    for (let attempt = 1; ; attempt++, await sleep(100)) {
+      const stream = connect();
+      try {
+        stream.send({ open }, packer.pieces);
+        return new Session(connect, stream, (await stream.receive()).opened);
+      } catch (error) {
+        stream.cancel();
+        if (!BROKEN.includes(error.reason) || attempt === OPENING_ATTEMPTS) throw error;
+      }
+    }
   }
 
   close() {

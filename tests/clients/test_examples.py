@@ -11,6 +11,7 @@ import trustme
 
 import scopescore
 from scopescore import Masks, Points
+from scopescore.v1 import live_pb2
 from scopescore_server.store import Store
 from tests.clients.echo_plugin import COLUMNS, checksum
 from tests.clients.programs import CLIENTS, NEEDS, columns, example, run, run_node
@@ -166,9 +167,10 @@ def test_columns_of_every_type_cross_unchanged(language, tool, guarded):
         np.testing.assert_array_equal(list(map(kind, line[1:-1].split(", "))), column.astype(kind))
 
 
-def test_a_live_session_survives_the_loss_of_an_update_and_of_the_final_scores(program, server, expected):
+def test_a_live_session_survives_the_loss_of_its_opening_an_update_and_its_scores(program, server, expected):
     before = ended_early(server)
-    markers = [b"NON_FINITE_COORDINATE", b"frames_not_scored"]
+    opened = live_pb2.Opened(lease_seconds=60, window=1024).SerializeToString()
+    markers = [opened, b"NON_FINITE_COORDINATE", b"frames_not_scored"]
     with cutting_relay(server.address, markers) as address:
         check(run([*program, address]), expected)
     assert not markers

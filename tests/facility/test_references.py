@@ -8,7 +8,11 @@ import scopescore
 from scopescore import InputError, Masks, Points, ScopescoreError, engine
 from scopescore.plugin.registry import Registry
 from scopescore.wire.hidden import Hidden
+from scopescore.wire.inputs import encode_input
+from scopescore.wire.packing import Packer
 from scopescore_server.execution.blind import score_blind
+from scopescore_server.execution.cache import Stored, cached
+from scopescore_server.parcel import Parcel
 from tests.facility.common import LARGE, RESULT, TRUTH, probe, reason
 
 RULES = {
@@ -247,3 +251,11 @@ def test_blind_scoring_can_be_cancelled_but_tells_no_progress():
     with scopescore.work.limit(watcher=lambda *step: steps.add(step)):
         score_blind(engine.Request(Registry.discover(), ["rmsmd"], {}), TRUTH, RESULT, rules, "exam")
     assert steps == {("scoring", 0, 0)}
+
+
+def test_the_cache_weighs_a_reference_as_it_lies_in_memory():
+    points = Points(np.ones((10_000, 2)), np.arange(10_000) % 9)
+    parcel = Parcel(encode_input(points, Packer()).SerializeToString())
+    for times, stays in ((6, False), (18, True)):
+        stored = Stored(f"weighed-{times}", "t", parcel, times * parcel.size)
+        assert (cached(stored) is cached(stored)) == stays

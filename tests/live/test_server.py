@@ -95,8 +95,7 @@ def test_a_server_that_is_not_there_is_told_at_once(strict):
     with Proxy(strict.address) as proxy, scopescore.connect(proxy.address, timeout=20) as remote:
         session, proxy.refusing = remote.live(POINT, "rmsmd"), True
         proxy.cut()
-        with pytest.raises(ScopescoreError, match="failed to connect"):
-            remote.metrics()
+        assert reason_of(remote.metrics) == "UNAVAILABLE"
         assert reason_of(session.__enter__) == "UNAVAILABLE"
 
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, Self
 
 from scopescore import arguments, work
 from scopescore.data import Input
-from scopescore.errors import InputError, unknown_name
+from scopescore.errors import InputError, ScopescoreError, unknown_name
 from scopescore.events import muted, relay
-from scopescore.remote.connection import Connection, upload
+from scopescore.remote.connection import Connection, never_connected, upload
 from scopescore.remote.store import History, References, Tokens
 from scopescore.scores import Scores
 from scopescore.simulation import Simulation, checked_seed
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from scopescore.session import LiveSession
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+_MOST_CUTS = 3
 
 
 def connect(
@@ -235,4 +236,11 @@ class Remote:
 
     @cached_property
     def _catalog(self) -> dict[str, Any]:
+        """Other calls need it on the side, so a connection that is cut meanwhile is not their failure."""
+        for _ in range(_MOST_CUTS):
+            try:
+                return self.metrics()
+            except ScopescoreError as error:
+                if error.reason != "UNAVAILABLE" or never_connected(error):
+                    raise
         return self.metrics()

@@ -1,7 +1,6 @@
 """A channel to one server, and the shapes that calls on it take."""
 
 import ipaddress
-import json
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,19 +18,7 @@ from scopescore.wire.status import error_of
 from scopescore.wire.unpacking import Unpacker
 
 _TLS_SCHEME = "https://"
-_RETRIED = {
-    # Other calls ask for the metrics on the side, and so does a live session while it is being opened.
-    "name": [{"service": "scopescore.v1.Scoring", "method": "ListMetrics"}],
-    "retryPolicy": {
-        "maxAttempts": 3,
-        "initialBackoff": "0.05s",
-        "maxBackoff": "1s",
-        "backoffMultiplier": 4,
-        "retryableStatusCodes": ["UNAVAILABLE"],
-    },
-}
 _OPTIONS = {
-    "grpc.service_config": json.dumps({"methodConfig": [_RETRIED]}),
     # Pings notice a server that vanished in the middle of long work.
     "grpc.keepalive_time_ms": 10_000,
     "grpc.keepalive_timeout_ms": 20_000,

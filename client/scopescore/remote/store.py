@@ -22,6 +22,9 @@ from scopescore.wire.unpacking import Unpacker
 
 Listed = dict[str, Any]
 
+_ROW_BYTES = 2**17
+"""What is not deferred lies in a row of the database, where more than this is slower than a file."""
+
 
 class References:
     """Ground truths on the server. A name is [GROUP/]NAME[@VERSION], and by default the latest version."""
@@ -44,7 +47,7 @@ class References:
 
         `shared` lists the other groups that can use it, where "*" is all. `hidden` has the fields of Hidden.
         """
-        packer = Packer()
+        packer = Packer(_ROW_BYTES)
         header = store_pb2.NewReference(
             name=_bare(name),
             hidden=None if hidden is None else encode_hidden(Hidden.parse("hidden", hidden)),
@@ -173,14 +176,13 @@ def _reference(message: store_pb2.Reference) -> Listed:
 
 
 def _run(message: store_pb2.Run) -> Listed:
-    error = message.error
     return {
         **{name: getattr(message, name) for name in ("id", "kind", "state", "owner", "user", "request_id")},
         **_times(message, "created", "ended"),
         "tags": [*message.tags],
         "request": decode_struct(message.request),
         "values": {score.name: decode_values(score)[0] for score in message.scores.metrics},
-        "error": {"reason": error.reason, "message": error.message} if message.HasField("error") else None,
+        "error": decode_error(message.error).to_dict() if message.HasField("error") else None,
     }
 
 

@@ -1,6 +1,7 @@
 """The sending side of deferred data."""
 
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
@@ -17,6 +18,9 @@ from scopescore.wire import arrays
 PIECE_BYTES = 2**19
 MESSAGE_BYTES = 2**22
 """gRPC's default limit, which we keep so that no client has to raise it."""
+
+_WORTH_THREADS_SECONDS = 0.002
+"""Quicker images are mostly Python, for which further threads only queue, along with gRPC's."""
 
 ImageMaker = Callable[[int, data_pb2.Image, "Packer"], None]
 """Writes the image at a position into a message."""
@@ -99,7 +103,18 @@ def _images(count: int, make: ImageMaker, name: str) -> Iterator[data_pb2.Piece]
         make(position, piece.image, packer)
         return piece, packer
 
-    for piece, packer in work.ahead(pack, range(count)):
+    def packed() -> Iterator[tuple[data_pb2.Piece, Packer]]:
+        spent = 0.0
+        for position in range(count):
+            if spent > position * _WORTH_THREADS_SECONDS:
+                yield from work.ahead(pack, range(position, count))
+                return
+            start = time.perf_counter()
+            made = pack(position)
+            spent += time.perf_counter() - start
+            yield made
+
+    for piece, packer in packed():
         yield piece
         yield from packer.pieces()
 

@@ -44,8 +44,11 @@ def cached(stored: Stored) -> Input:
     data = data.replace(source=replace(data.source, name=name, events=(note, *data.source.events)))
     if not isinstance(data, Points):
         return data
+    # Not the parcel's size, since its columns may be narrower.
+    columns = data.coordinates, data.frame, data.id, *data.attributes.values()
+    weight = _GROWTH * max(stored.parcel.size, sum(column.nbytes for column in columns if column is not None))
     with _lock:
-        _kept[stored.id] = (data := data.kept()), _GROWTH * stored.parcel.size
+        _kept[stored.id] = (data := data.kept()), weight
         while sum(size for _, size in _kept.values()) > stored.room:
             _kept.popitem(last=False)
     return data

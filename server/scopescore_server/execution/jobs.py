@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from scopescore import engine, work
+from scopescore import engine, events, work
 from scopescore.arguments import on_side
 from scopescore.data import Images, Input, Masks
 from scopescore.engine import simulation
@@ -148,4 +148,5 @@ def examine(parcel: Parcel) -> dict[str, Any]:
 
 
 def warm_up(plugins: tuple[str, ...] | None) -> None:
-    registry(plugins).hook.scopescore_warm_up()
+    with events.muted():
+        registry(plugins).hook.scopescore_warm_up()

@@ -6,11 +6,11 @@ That process has no threads and runs none of a stranger's code, which is what ma
 import gc
 import logging
 
-from scopescore import events, work
+from scopescore import work
 from scopescore_server.execution import child, jobs, live_jobs  # noqa: F401
 
 logging.getLogger("scopescore").addHandler(logging.NullHandler())
-with events.muted(), work.limit(1):
+with work.limit(1):
     jobs.warm_up(plugins=())
 # Otherwise each worker's garbage collector would touch, and so copy, all that they could share.
 gc.freeze()

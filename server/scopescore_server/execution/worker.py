@@ -5,6 +5,7 @@ import os
 import pickle
 import signal
 import socket
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -156,6 +157,9 @@ class Worker(asyncio.Protocol):
             with suppress(OSError):
                 os.killpg(self._pid, signal.SIGKILL)
         self._process.kill()
+        if not self.warm:
+            # Or it would stay a zombie. The others are the fork server's to collect.
+            threading.Thread(target=self._process.join, daemon=True).start()
         self._transport.abort()
         self._idle.set()
 

@@ -17,7 +17,7 @@ from scopescore_server.services.admission import Ticket
 from scopescore_server.services.edge import request_id
 from scopescore_server.settings import MIB, Settings
 
-_SMALL_BYTES = 4 * MIB
+SMALL_BYTES = 4 * MIB
 
 
 class Dispatcher:
@@ -55,7 +55,7 @@ class Dispatcher:
     ) -> Any:
         call = Call(function, (self.job(ticket, run, request),), request_id(), threads)
         stored = sum(reference.size for reference in ticket.references.values())
-        group, small = ticket.caller.group, not long and not request.layout and stored < _SMALL_BYTES
+        group, small = ticket.caller.group, not long and not request.layout and stored < SMALL_BYTES
         here = partial(self.pool.run, call, group, small=small, affinity=affinity(ticket), listener=listener)
         if not self.cluster:
             return await here()

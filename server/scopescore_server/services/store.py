@@ -18,6 +18,7 @@ from scopescore_server.parcel import Parcel
 from scopescore_server.services import streams
 from scopescore_server.services.access import caller
 from scopescore_server.services.admission import Admission, check_choice, checked_labels, hidden_from_caller
+from scopescore_server.services.dispatch import SMALL_BYTES
 from scopescore_server.services.edge import Context, request_id
 from scopescore_server.services.runner import Runner
 from scopescore_server.settings import MIB
@@ -51,7 +52,7 @@ class StoreService:
             await streams.read_to_end(context, unpacker)
             data = await streams.parcel(header.data, unpacker.spool)
             contents = await self._pool.run(
-                Call(jobs.examine, (data,), request_id()), who.group, small=not data.layout
+                Call(jobs.examine, (data,), request_id()), who.group, small=data.size < SMALL_BYTES
             )
             description.contents.CopyFrom(encode_struct(contents))
             if description.ByteSize() > MIB:

@@ -29,9 +29,9 @@ def expecting(head: Message, spool: Spool, limits: GroupLimits) -> Unpacker:
     return unpacker
 
 
-async def read_pieces(context: Context, unpacker: Unpacker) -> Any:
-    """Read until nothing is awaited, and return None; or else what came in place of a piece."""
-    while not unpacker.complete:
+async def read_pieces(context: Context, unpacker: Unpacker, *, all_of_them: bool = False) -> Any:
+    """Read the pieces that are awaited, and return None; or else what came in place of a piece."""
+    while all_of_them or not unpacker.complete:
         if (message := await context.read()) is grpc.aio.EOF or not message.HasField("piece"):
             return message
         unpacker.add(message.piece)
@@ -39,14 +39,11 @@ async def read_pieces(context: Context, unpacker: Unpacker) -> Any:
 
 
 async def read_to_end(context: Context, unpacker: Unpacker) -> None:
-    while (message := await context.read()) is not grpc.aio.EOF:
-        if message.HasField("end"):
-            unpacker.check_complete()
-            return
-        if not message.HasField("piece"):
-            raise malformed("only pieces and the end follow the header")
-        unpacker.add(message.piece)
-    raise InputError("UPLOAD_INCOMPLETE", "the stream stopped without its end message")
+    if (message := await read_pieces(context, unpacker, all_of_them=True)) is grpc.aio.EOF:
+        raise InputError("UPLOAD_INCOMPLETE", "the stream stopped without its end message")
+    if not message.HasField("end"):
+        raise malformed("only pieces and the end follow the header")
+    unpacker.check_complete()
 
 
 async def parcel(head: Message, spool: Spool) -> Parcel:

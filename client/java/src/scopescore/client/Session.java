@@ -5,6 +5,7 @@ import io.grpc.Channel;
 import io.grpc.Status;
 import java.util.List;
 import java.util.Set;
+import java.util.UUID;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import scopescore.v1.Abandon;
@@ -27,6 +28,7 @@ import scopescore.v1.Update;
  */
 public final class Session implements AutoCloseable {
   private static final Set<String> BROKEN = Set.of("UNAVAILABLE", "CANCELLED", "UNKNOWN");
+  private static final int OPENING_ATTEMPTS = 5;
 
   private final Channel channel;
   private final Opened opened;
@@ -36,12 +38,7 @@ public final class Session implements AutoCloseable {
 
   Session(Channel channel, Open open, List<Piece> pieces) {
     this.channel = channel;
-    try {
-      opened = connect(LiveRequest.newBuilder().setOpen(open), pieces);
-    } catch (ScopescoreException failure) {
-      call.close();
-      throw failure;
-    }
+    opened = open(open.toBuilder().setSession(UUID.randomUUID().toString()).build(), pieces);
   }
 
   /** Scores the next frame. Throws FrameException if it is refused. */
@@ -71,7 +68,7 @@ public final class Session implements AutoCloseable {
   /** Abandons the session, unless it is finished. */
   @Override
   public void close() {
-    if (ended) return;
+    if (ended || opened == null) return;
     ended = true;
     if (call != null) call.close();
     var soon = CallOptions.DEFAULT.withDeadlineAfter(2, TimeUnit.SECONDS);
@@ -81,6 +78,17 @@ public final class Session implements AutoCloseable {
       farewell.next();
     } catch (ScopescoreException lost) {
       // The lease ends the session instead.
+    }
+  }
+
+  private Opened open(Open open, List<Piece> pieces) {
+    for (int attempt = 1; ; attempt++, pause()) {
+      try {
+        return connect(LiveRequest.newBuilder().setOpen(open), pieces);
+      } catch (ScopescoreException failure) {
+        call.close();
+        if (!BROKEN.contains(failure.reason()) || attempt == OPENING_ATTEMPTS) throw failure;
+      }
     }
   }
 
