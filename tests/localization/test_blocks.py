@@ -1,5 +1,6 @@
 """Scoring block by block, as a live session does, against one batch call and brute force."""
 
+import importlib
 import tracemalloc
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import scopescore
 from scopescore import InputError, Points
 from scopescore.plugin import Block, Undefined
 from scopescore_plugins.localization.declarations import DETECTION, RMSMD
@@ -160,3 +162,23 @@ def test_memory_stays_flat_against_a_whole_truth():
     finally:
         tracemalloc.stop()
     assert held[-1] - held[20] < 180 * 500, "less than a byte for each further estimate"
+
+
+@pytest.mark.parametrize(
+    ("metric", "given", "step"),
+    [
+        ("rmsmd", {"mode": "frame"}, "distances._score_frames"),
+        ("challenge", {}, "matched.challenge._outcomes"),
+        ("rmsmd", {}, "neighbours._final_partners"),
+    ],
+)
+def test_a_live_frame_and_the_totals_share_their_work(metric, given, step, monkeypatch):
+    path, name = f"scopescore_plugins.localization.{step}".rsplit(".", 1)
+    calls, module = [], importlib.import_module(path)
+    work = getattr(module, name)
+    truth = Points([[0, 0], [500, 0]], None if name == "_final_partners" else [0, 1])
+    with scopescore.live(truth, metric, {metric: given}) as session:
+        session.add([[1, 1]])
+        monkeypatch.setattr(module, name, lambda *arguments: calls.append(1) or work(*arguments))
+        session.add([[501, 1]])
+        assert len(calls) == 1

@@ -102,7 +102,9 @@ class Index:
         return self.search(queries).by_row(queries.rows, self.rows)
 
     def search(self, queries: "Index") -> Found:
-        found = Found(np.empty(len(queries), np.int64), np.empty(len(queries)))
+        # As one allocation, which glibc then keeps from frame to frame. Two it would fetch anew each time.
+        both = np.empty((2, len(queries)))
+        found = Found(both[0].view(np.int64), both[1])
         self._search(queries, found, 0, _NO_REACH)
         return found
 

@@ -14,7 +14,8 @@ from scopescore_plugins.kernels.nearest_walk import Tree
 MOST_DIMENSIONS = 4
 _LAST_NODE = 192
 """So few queries are not worth another sifting."""
-_STEPS_PER_QUERY = 4
+_STEPS_PER_AXIS = 4
+"""What a sieve may spend on each query before a walk would have been about as quick."""
 _ROUNDING, _UNDERFLOW = 1e-12, 1e-300
 
 
@@ -44,7 +45,7 @@ def sift(
                 points[axis, place] if axis < dims else first_place + place
             )
     stack[0, 0], stack[0, 1], stack[0, 2], height = 0, 0, count, 1
-    steps = _STEPS_PER_QUERY * columns.shape[1]
+    steps = _STEPS_PER_AXIS * dims * columns.shape[1]
     while height:
         height -= 1
         node, first, last = stack[height, 0], stack[height, 1], stack[height, 2]

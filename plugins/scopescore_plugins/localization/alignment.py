@@ -12,7 +12,7 @@ from scopescore.plugin import Block, Report, Scorer, Undefined, log
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels.nearest import Floats, Index, Integers
 from scopescore_plugins.localization.declarations import RmsmdParameters
-from scopescore_plugins.localization.frames import FramePairing
+from scopescore_plugins.localization.frames import FramePairing, places
 from scopescore_plugins.localization.sides import Sides, coordinates
 
 MOST_STEPS = 500
@@ -59,7 +59,7 @@ class Aligned:
         if self._parameters.mode == "frame":
             pairing = block.accumulated(FramePairing)
             for side, points in zip(sides, (block.truth, block.result), strict=True):
-                side["group"] = len(self._frames) + pairing.places(points)
+                side["group"] = len(self._frames) + places(pairing.frames, points)
             self._frames.extend(pairing.frames)
         else:
             self._sides = block.accumulated(Sides, self._parameters.time_scale)

@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from scopescore_plugins.kernels.compiler import kernel
 from scopescore_plugins.kernels.nearest import Floats, Index, Integers, Nearest, side_by_side
 from scopescore_plugins.localization.alignment import Aligned
 from scopescore_plugins.localization.declarations import RmsmdParameters
-from scopescore_plugins.localization.frames import FramePairing
+from scopescore_plugins.localization.frames import FramePairing, frames_of, places
 from scopescore_plugins.localization.neighbours import Partners, empty_side
 from scopescore_plugins.localization.runs import ROWS_PER_RUN, in_frame_order, runs
 from scopescore_plugins.localization.sides import Sides
@@ -75,74 +75,84 @@ class ByFrame:
         self._partners = parameters.partners
         extra = ("truth_partners", "result_partners", "kernel_pairs") if parameters.partners else ()
         self._tables = {name: Table() for name in ("frames", *extra)}
-        self._truth_rows = self._result_rows = self._truth_points = self._result_points = 0
-        self._frames_left_out = self._pairs = 0
-        self._sum = self._kernel_sum = 0.0
+        self._truth_rows = self._result_rows = self._frames_left_out = 0
+        self._sums = np.zeros(5)
 
     def add(self, block: Block[Points]) -> None:
-        pairing = block.accumulated(FramePairing)
-        sides, count = (block.truth, block.result), len(pairing.frames)
-        # The tables of partners take one run of all rows, as they come.
-        rows = 0 if self._partners else len(block.truth) + len(block.result)
-        ordered = [in_frame_order(side.coordinates, pairing.places(side), rows) for side in sides]
-        points, sums = np.empty((2, count), np.int64), np.empty((2, 3, count))
-
-        def score(run: tuple[int, int]) -> None:
-            self._score(
-                [side.during(*run, count) for side in ordered], points[:, slice(*run)], sums[..., slice(*run)]
-            )
-
-        work.parallel(score, runs(ordered, count, rows), "frames" if rows > 2 * ROWS_PER_RUN else "")
-        (truth_points, result_points), totals = points, sums[0, 0] + sums[1, 0]
-        pairs = sums[0, 1].astype(np.int64)
-        scored = (truth_points > 0) & (result_points > 0)
-        self._tables["frames"].extend(
-            frame=pairing.frames,
-            truth_points=truth_points,
-            result_points=result_points,
-            rmsmd=np.sqrt(np.where(scored, totals, np.nan) / (truth_points + result_points)),
-            kernel_pairs=pairs,
-        )
+        block.accumulated(FramePairing)
+        own = block.shared(_score_frames, self._partners)
+        self._tables["frames"].extend(**own.table)
+        if own.partners:
+            forth, back, paired = own.partners
+            truth = _partners(self._truth_rows + np.arange(len(block.truth)), forth, self._result_rows)
+            result = _partners(self._result_rows + np.arange(len(block.result)), back, self._truth_rows)
+            self._tables["truth_partners"].extend(**truth)
+            self._tables["result_partners"].extend(**result)
+            self._tables["kernel_pairs"].extend(**_pairs(truth, paired))
         self._truth_rows += len(block.truth)
         self._result_rows += len(block.result)
-        self._truth_points += int(truth_points[scored].sum())
-        self._result_points += int(result_points[scored].sum())
-        self._frames_left_out += int(np.count_nonzero(~scored))
-        self._pairs += int(pairs.sum())
-        self._sum += float(totals[scored].sum())
-        self._kernel_sum += float(sums[0, 2].sum())
-
-    def _score(self, sides: list[tuple[Floats, Integers]], points: Integers, sums: Floats) -> None:
-        """Fill in each side's points and sums for a run of frames."""
-        sizes = (len(places) for _, places in sides)
-        true, found = side_by_side(partial(Index, *sides[0]), partial(Index, *sides[1]), *sizes)
-        truth, result, paired = found.search(true), true.search(found), np.full(len(true) + 1, -1.0)
-        _mark_pairs(*result, 0, truth.place, paired)
-        for side, index, squared, noted in (
-            (0, true, truth.squared, paired),
-            (1, found, result.squared, result.squared),
-        ):
-            edges, own_sums = index.edges(points.shape[1]), np.empty(sums.shape[1:])
-            _add_up(squared, noted, edges, own_sums)
-            points[side], sums[side] = edges[1:] - edges[:-1], own_sums
-        if self._partners:
-            forth, back = truth.by_row(true.rows, found.rows), result.by_row(found.rows, true.rows)
-            own = _partners(self._truth_rows + np.arange(len(true)), forth, self._result_rows)
-            other = _partners(self._result_rows + np.arange(len(found)), back, self._truth_rows)
-            self._tables["truth_partners"].extend(**own)
-            self._tables["result_partners"].extend(**other)
-            self._tables["kernel_pairs"].extend(**_pairs(own, true.rows[paired[:-1] == truth.squared]))
+        self._frames_left_out += own.left_out
+        self._sums += own.sums
 
     def report(self) -> Report:
-        counts = self._truth_points, self._result_points
+        truth_points, result_points, total, pairs, kernel_total = self._sums.tolist()
+        counts = int(truth_points), int(result_points)
         undefined = empty_side(self._truth_rows, self._result_rows)
         if not undefined and not any(counts):
             undefined = Undefined("no frame has points on both sides")
-        values = _values(*counts, self._sum, self._pairs, self._kernel_sum, undefined) | {
+        values = _values(*counts, total, int(pairs), kernel_total, undefined) | {
             "frames_left_out": self._frames_left_out,
             "points_left_out": self._truth_rows + self._result_rows - sum(counts),
         }
         return Report(values, {name: table.view() for name, table in self._tables.items()})
+
+
+class _FrameScores(NamedTuple):
+    table: Columns
+    sums: Floats
+    """Over the scored frames: the points of each side, the squares, the kernel pairs and their squares."""
+    left_out: int
+    partners: tuple[Nearest, Nearest, Integers] | None
+    """Those of the truth and of the result, and the truth's rows that are in a kernel pair."""
+
+
+def _score_frames(block: Block[Points], partners: bool) -> _FrameScores:
+    frames = block.shared(frames_of)
+    # Partners are listed from one run of all rows, as they come.
+    rows = 0 if partners else len(block.truth) + len(block.result)
+    sides = [
+        in_frame_order(side.coordinates, places(frames, side), rows) for side in (block.truth, block.result)
+    ]
+    sums = np.empty((5, len(frames)))
+
+    def score(run: tuple[int, int]) -> tuple[Nearest, Nearest, Integers] | None:
+        one, other = (side.during(*run, len(frames)) for side in sides)
+        true, found = side_by_side(partial(Index, *one), partial(Index, *other), len(one[0]), len(other[0]))
+        truth, result, paired = found.search(true), true.search(found), np.full(len(true) + 1, -1.0)
+        _mark_pairs(*result, 0, truth.place, paired)
+        span, count = slice(*run), run[1] - run[0]
+        edges, own = (true.edges(count), found.edges(count)), np.empty((2, 3, count))
+        _add_up(truth.squared, paired, edges[0], own[0])
+        _add_up(result.squared, result.squared, edges[1], own[1])
+        sums[0, span], sums[1, span] = (side[1:] - side[:-1] for side in edges)
+        sums[2:, span] = own[0]
+        sums[2, span] += own[1, 0]
+        if not partners:
+            return None
+        in_kernel = true.rows[paired[:-1] == truth.squared]
+        return truth.by_row(true.rows, found.rows), result.by_row(found.rows, true.rows), in_kernel
+
+    listed = work.parallel(score, runs(sides, len(frames), rows), "frames" if rows > 2 * ROWS_PER_RUN else "")
+    scored, counts = sums[0] * sums[1] > 0, sums[[0, 1, 3]].astype(np.int64)
+    table = {
+        "frame": frames,
+        "truth_points": counts[0],
+        "result_points": counts[1],
+        "rmsmd": np.sqrt(np.where(scored, sums[2], np.nan) / (sums[0] + sums[1])),
+        "kernel_pairs": counts[2],
+    }
+    left_out = len(frames) - int(np.count_nonzero(scored))
+    return _FrameScores(table, sums.compress(scored, axis=1).sum(axis=1), left_out, listed[0])
 
 
 @kernel(allocates=False)

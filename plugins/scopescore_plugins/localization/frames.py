@@ -29,11 +29,10 @@ class FramePairing:
         # A first block is all there is in a batch call. In a live session later frames may still meet.
         if not self._frames_seen:
             require_shared_frame(truth, result)
-        self.frames = distinct(np.concatenate([truth.frames, result.frames]))
+        self.frames = block.shared(frames_of)
         for side, points in (("result", result), ("truth", truth)):
             if points.frame is None and len(points):
                 self._unnumbered = side
-                self.frames = self.frames if len(self.frames) else np.zeros(1, np.int64)
         self._frames_seen += len(self.frames)
         if self._unnumbered and self._frames_seen > 1:
             raise InputError(
@@ -42,16 +41,25 @@ class FramePairing:
                 f"{self._frames_seen} frames; give it a frame column, or score the whole movie",
             )
 
-    def places(self, points: Points) -> Integers:
-        """Where each point of one of the block's sides belongs in `frames`."""
-        if points.frame is None or len(self.frames) < 2:
-            return np.zeros(len(points), np.int64)
-        first, span = int(self.frames[0]), int(self.frames[-1] - self.frames[0]) + 1
-        if span == len(self.frames):
-            return points.frame - first
-        if span > len(points):
-            return np.searchsorted(self.frames, points.frame)
-        return np.searchsorted(self.frames, np.arange(first, first + span)).take(points.frame - first)
+
+def frames_of(block: Block[Points]) -> Integers:
+    """For `block.shared`: the rising frame numbers of both sides, or 0 for points without any."""
+    wanted, found = block.truth.frames, block.result.frames
+    if len(wanted) == len(found) and not np.count_nonzero(wanted != found):
+        return wanted if len(wanted) or not (len(block.truth) or len(block.result)) else np.zeros(1, np.int64)
+    return distinct(np.concatenate([wanted, found]))
+
+
+def places(frames: Integers, points: Points) -> Integers:
+    """Where each point of one side of a block belongs among that block's frames."""
+    if points.frame is None or len(frames) < 2:
+        return np.zeros(len(points), np.int64)
+    first, span = int(frames[0]), int(frames[-1] - frames[0]) + 1
+    if span == len(frames):
+        return points.frame - first
+    if span > len(points):
+        return np.searchsorted(frames, points.frame)
+    return np.searchsorted(frames, np.arange(first, first + span)).take(points.frame - first)
 
 
 def share_a_frame(wanted: Integers, found: Integers) -> bool:

@@ -14,7 +14,7 @@ from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
-from scopescore_plugins.localization.frames import FramePairing
+from scopescore_plugins.localization.frames import FramePairing, frames_of, places
 from scopescore_plugins.localization.matched.declarations import ChallengeParameters
 from scopescore_plugins.localization.matched.tallies import (
     IGNORED,
@@ -45,7 +45,10 @@ class Challenge:
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
         self._dimensions = block.result.dimensions
-        truths, strays = self._outcomes(block, pairing)
+        truths, strays = map(dict, block.shared(_outcomes, self._parameters))
+        if self._parameters.pairs:
+            truths["row"], strays["row"] = truths["row"] + self._truth_rows, strays["row"] + self._result_rows
+            truths["partner_row"] = truths["partner_row"] + self._result_rows
         self._truth_rows += len(block.truth)
         self._result_rows += len(block.result)
         if self._parameters.photon_quantile is None:
@@ -69,50 +72,50 @@ class Challenge:
         counts.add(self._frames.values, truths, self._strays.view(), self._dimensions)
         return counts.report()
 
-    def _outcomes(self, block: Block[Points], pairing: FramePairing) -> tuple[Columns, Columns]:
-        """Columns on the true points, and on the estimates that have no partner."""
-        given = self._parameters
-        truth, result = in_xyz(block.truth, block.result), in_xyz(block.result, block.truth)
-        truth_kept, result_kept = self._inside(truth), self._inside(result)
-        truth, truth_place = truth[truth_kept], pairing.places(block.truth)[truth_kept]
-        result, result_place = result[result_kept], pairing.places(block.result)[result_kept]
-        partner, stray = _match(truth, result, truth_place, result_place, given)
 
-        error = result.take(partner, axis=0) if len(result) else truth.copy()
-        error -= truth
-        truths = {"place": truth_place, "partner": partner, "error": error.ravel()}
-        strays = {"place": result_place.compress(stray)}
-        if self._dimensions == 3:
-            truths["z"], strays["z"] = truth[:, 2], result[:, 2].compress(stray)
-        elif "z" in block.truth.attributes:
-            truths["z"] = block.truth.attributes["z"][truth_kept].astype(np.float64)
-        if given.pairs:
-            truths["row"] = self._truth_rows + np.arange(len(block.truth))[truth_kept]
-            # One entry more, for the true points that have no partner to look up.
-            result_rows = np.append(np.arange(len(block.result))[result_kept], 0)
-            truths["partner_row"] = self._result_rows + result_rows[partner]
-            strays["row"] = self._result_rows + result_rows[:-1].compress(stray)
-        photons = block.truth.attributes.get("photons")
-        if given.min_photons is not None or given.photon_quantile is not None:
-            photons = np.full(len(block.truth), np.nan) if photons is None else photons
-            if lacking := np.count_nonzero(~np.isfinite(photons[truth_kept])):
-                raise InputError(
-                    "INPUT_INCOMPLETE",
-                    f"a photon threshold needs the truth's photons, and {lacking:,} row(s) have none; "
-                    'name their column with truth.columns={"photons": "HEADER"}, or remove the threshold',
-                )
-        if photons is not None:
-            truths["photons"] = photons[truth_kept].astype(np.float64, copy=False)
-        return truths, strays
+def _outcomes(block: Block[Points], given: ChallengeParameters) -> tuple[Columns, Columns]:
+    """Columns on the true points, and on the estimates that have no partner. Rows count in the block."""
+    frames = block.shared(frames_of)
+    truth, result = in_xyz(block.truth, block.result), in_xyz(block.result, block.truth)
+    truth_kept, result_kept = _inside(truth, given), _inside(result, given)
+    truth, truth_place = truth[truth_kept], places(frames, block.truth)[truth_kept]
+    result, result_place = result[result_kept], places(frames, block.result)[result_kept]
+    partner, stray = _match(truth, result, truth_place, result_place, given)
 
-    def _inside(self, points: Values) -> Rows | slice:
-        border, extent = self._parameters.border, self._parameters.extent
-        if border is None or extent is None:
-            return slice(None)
-        x, y = points[:, 0], points[:, 1]
-        return np.flatnonzero(
-            (x > border) & (x < extent[0] - border) & (y > border) & (y < extent[1] - border)
-        )
+    error = result.take(partner, axis=0) if len(result) else truth.copy()
+    error -= truth
+    truths = {"place": truth_place, "partner": partner, "error": error.ravel()}
+    strays = {"place": result_place.compress(stray)}
+    if block.result.dimensions == 3:
+        truths["z"], strays["z"] = truth[:, 2], result[:, 2].compress(stray)
+    elif "z" in block.truth.attributes:
+        truths["z"] = block.truth.attributes["z"][truth_kept].astype(np.float64)
+    if given.pairs:
+        truths["row"] = np.arange(len(block.truth))[truth_kept]
+        # One entry more, for the true points that have no partner to look up.
+        result_rows = np.append(np.arange(len(block.result))[result_kept], 0)
+        truths["partner_row"] = result_rows[partner]
+        strays["row"] = result_rows[:-1].compress(stray)
+    photons = block.truth.attributes.get("photons")
+    if given.min_photons is not None or given.photon_quantile is not None:
+        photons = np.full(len(block.truth), np.nan) if photons is None else photons
+        if lacking := np.count_nonzero(~np.isfinite(photons[truth_kept])):
+            raise InputError(
+                "INPUT_INCOMPLETE",
+                f"a photon threshold needs the truth's photons, and {lacking:,} row(s) have none; "
+                'name their column with truth.columns={"photons": "HEADER"}, or remove the threshold',
+            )
+    if photons is not None:
+        truths["photons"] = photons[truth_kept].astype(np.float64, copy=False)
+    return truths, strays
+
+
+def _inside(points: Values, given: ChallengeParameters) -> Rows | slice:
+    border, extent = given.border, given.extent
+    if border is None or extent is None:
+        return slice(None)
+    x, y = points[:, 0], points[:, 1]
+    return np.flatnonzero((x > border) & (x < extent[0] - border) & (y > border) & (y < extent[1] - border))
 
 
 def _match(
