@@ -12,8 +12,8 @@ from scopescore_plugins.kernels.nearest_tree import CHILD, START, STOP, Array, s
 from scopescore_plugins.kernels.nearest_walk import Tree
 
 MOST_DIMENSIONS = 4
-_LAST_NODE = 192
-"""So few queries are not worth another sifting."""
+_FEW_PAIRS = 3500
+"""So few pairs of a query and a point are not worth another sifting."""
 _STEPS_PER_AXIS = 4
 """What a sieve may spend on each query before a walk would have been about as quick."""
 _ROUNDING, _UNDERFLOW = 1e-12, 1e-300
@@ -56,9 +56,9 @@ def sift(
         steps -= last - first
         if end == last:
             continue
-        if child and stop - start > _LAST_NODE:
+        if child and (stop - start) * (end - last) > _FEW_PAIRS:
             if len(reach):
-                reach[node] = max(reach[child], reach[child + 1])
+                reach[node] = min(reach[node], max(reach[child], reach[child + 1]))
             for side in (1, 0):
                 stack[height, 0], stack[height, 1], stack[height, 2] = child + side, last, end
                 height += 1
