@@ -15,11 +15,19 @@ from scopescore.wire.packing import keep_freed_memory
 from scopescore_server import monitoring
 from scopescore_server.assembly import SERVICES, Server
 from scopescore_server.logs import log_as_json
-from scopescore_server.settings import Settings
+from scopescore_server.settings import MIB, Settings
 from scopescore_server.store.folder import SWEEP_SECONDS
 
 LIVENESS = "liveness"
 """The health check's name for "the process answers". The empty name and the services' mean "ready"."""
+
+_WORKERS_HEAP = {
+    # Otherwise glibc gives each thread a heap of its own, and each keeps the images that it has freed.
+    "MALLOC_ARENA_MAX": "1",
+    # The one heap keeps room for the next frame's, whose fresh pages would cost more than decoding it.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * MIB),
+    "MALLOC_TRIM_THRESHOLD_": str(64 * MIB),
+}
 
 
 def run(settings: Settings) -> None:
@@ -28,8 +36,8 @@ def run(settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(2000)
     keep_freed_memory()
-    # For the workers. Otherwise each of their threads has a heap of its own, which keeps the images it freed.
-    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
+    for name, value in _WORKERS_HEAP.items():
+        os.environ.setdefault(name, value)
     asyncio.run(_serve(settings))
 
 

@@ -13,7 +13,7 @@ import grpc
 from scopescore import work
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.v1 import data_pb2
-from scopescore.wire.packing import Packer
+from scopescore.wire.packing import Packer, carrying
 from scopescore.wire.status import error_of
 from scopescore.wire.unpacking import Unpacker
 
@@ -125,7 +125,7 @@ def upload(step: Any, header: Any, packer: Packer) -> Iterator[Any]:
     """The header, its pieces and the end, as messages of the type `step`."""
     yield step(header=header)
     for piece in packer.pieces("uploading"):
-        yield step(piece=piece)
+        yield carrying(step, piece)
     yield step(end=data_pb2.End())
 
 

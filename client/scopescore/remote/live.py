@@ -20,7 +20,7 @@ from scopescore.session import MOST_BUFFER, Answer
 from scopescore.v1 import data_pb2, live_pb2
 from scopescore.wire.inputs import encode_input
 from scopescore.wire.live import decode_update
-from scopescore.wire.packing import Packer
+from scopescore.wire.packing import Packer, carrying
 from scopescore.wire.results import decode_scores
 from scopescore.wire.unpacking import Unpacker
 
@@ -77,7 +77,7 @@ class RemoteBackend:
             encode_input(truth, packer, request.frame.truth)
         if number is not None:
             request.frame.number = number
-        pieces = [Request(piece=piece) for piece in packer.pieces()] if packer.defers else []
+        pieces = [carrying(Request, piece) for piece in packer.pieces()] if packer.defers else []
         read = result.source.events + (() if truth is None else truth.source.events)
         self._post(_Step([request, *pieces], answer, read))
 
@@ -128,7 +128,7 @@ class RemoteBackend:
     def _opening_messages(self) -> Iterator[Request]:
         yield Request(open=self._opening)
         for piece in self._packer.pieces():
-            yield Request(piece=piece)
+            yield carrying(Request, piece)
 
     def _outgoing(self, start: Iterable[Request], failures: list[Any], stream: int) -> Iterator[Request]:
         """All that has no answer, and then whatever is posted, never further ahead than can be resumed."""

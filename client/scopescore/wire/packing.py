@@ -4,7 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ MESSAGE_BYTES = 2**22
 _WORTH_THREADS_SECONDS = 0.002
 """Quicker images are mostly Python, for which further threads only queue, along with gRPC's."""
 
+Step = TypeVar("Step")
 ImageMaker = Callable[[int, data_pb2.Image, "Packer"], None]
 """Writes the image at a position into a message."""
 
@@ -90,6 +91,13 @@ class Packer:
         promise.name, promise.size = f"{self._prefix}{len(self._held)}", size
         self._held[promise.name] = cut
         self._count += -(-size // at_once)
+
+
+def carrying(step: Callable[[], Step], piece: data_pb2.Piece) -> Step:
+    """As `step(piece=piece)`, which would serialize the piece and parse it again."""
+    message = step()
+    cast(Any, message).piece.CopyFrom(piece)
+    return message
 
 
 def _slices(data: arrays.Bytes, name: str) -> Iterator[data_pb2.Piece]:

@@ -8,6 +8,7 @@ import grpc
 from google.protobuf.message import Message
 
 from scopescore.errors import InputError
+from scopescore.wire.packing import carrying
 from scopescore.wire.spool import Spool
 from scopescore.wire.status import malformed
 from scopescore.wire.unpacking import Limits, Unpacker
@@ -61,4 +62,4 @@ async def send(context: Context, respond: Any, step: str, head: Message, spool: 
         # Several at a time, since a piece may take less time to read than to get from a thread.
         while some := await asyncio.to_thread(lambda: list(islice(pieces, 8))):
             for piece in some:
-                await context.write(respond(piece=piece))
+                await context.write(carrying(respond, piece))
