@@ -142,6 +142,24 @@ def test_the_row_names_of_r_are_no_column(read, separator):
     assert read(bare, columns=[None, "x", "y"]).coordinates.tolist() == [[1.5, 2], [3, 4]]
 
 
+def test_a_quoted_name_and_a_cell_too_many_do_not_shift_the_columns(read):
+    with pytest.raises(InputError, match="line 2: the row has 4 cells"):
+        read('name,x,y\n"a",1.5,2,9\n"b",3,4,9\n')
+
+
+def test_one_long_row_is_not_blamed_on_r(tmp_path, monkeypatch):
+    monkeypatch.undo()
+    (path := tmp_path / "table").write_text("x;y\n1;2\n3;4;5\n")
+    with pytest.raises(InputError, match=r"line 3: .*mend or remove it$"):
+        TextTable.open(path, lambda names: "x" in names).read([0, 1])
+
+
+@pytest.mark.parametrize("padding", [" ", "  "])
+def test_padding_before_a_quoted_channel_is_no_part_of_it(read, padding):
+    rows = (f'{row},0,{padding * (row % 2)}"{"ab"[row % 3 == 0]}"\n' for row in range(30))
+    assert read("x,y,channel\n" + "".join(rows), channel="b").coordinates[:, 0].tolist() == [*range(0, 30, 3)]
+
+
 def test_row_names_before_an_empty_last_column_are_no_coordinate(read):
     for content in ('"x","y","note"\n"1",1.5,2,\n"2",3,4,\n', "x,y,\n1,1.5,2,\n2,3,4,\n"):
         with pytest.raises(InputError, match=r"row\.names=FALSE"):
@@ -206,7 +224,7 @@ def test_the_shape_of_a_block_is_that_of_its_split_lines(separator):
             len(row) >= width
             and not any(row[width:])
             and not row[0].startswith(("#", "%"))
-            and not any("\r" in cell or not re.fullmatch('[^"]*("[^"]*")*', cell) for cell in row)
+            and not any("\r" in cell or not re.fullmatch('[^"]*|("[^"]*")*', cell) for cell in row)
             and (separator == "," or all(row) or row == [""])
             for row in rows
         )

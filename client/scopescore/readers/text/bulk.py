@@ -123,7 +123,7 @@ def _tidy(block: bytes, separator: bytes) -> bytes:
         block = block.replace(b"\t", b" ")
         changes = {b"  ": b" ", b"\n ": b"\n"}
     else:
-        changes = {b" " + separator: separator}
+        changes = {b" " + separator: separator, separator + b' "': separator + b'"'}
     for old, new in (changes | {b" \n": b"\n", b"\n\n": b"\n"}).items():
         while len(shorter := block.replace(old, new)) < len(block):
             block = shorter

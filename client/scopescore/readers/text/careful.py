@@ -23,7 +23,8 @@ _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
 
 def split_rows(block: bytes, request: Request, refuse: Refuse) -> tuple[list[list[str]], list[int], int]:
     """The block's rows, the position of each one's line, and the number of lines."""
-    width, rows, lines, done = len(request.names), [], [], 0
+    rows: list[list[str]] = []
+    width, lines, done = len(request.names), [], 0
     text = io.StringIO(block.decode(errors="replace"), newline=None)
     reader = rows_of(
         ("\n" if line.startswith(("# ", "% ")) else line for line in text), request.separator, strict=True
@@ -37,7 +38,7 @@ def split_rows(block: bytes, request: Request, refuse: Refuse) -> tuple[list[lis
                 if len(cells) < request.least_cells or (
                     not request.ragged and "".join(cells[width:]).strip()
                 ):
-                    raise refuse("DAMAGED_ROW", line, _wrong_width(cells, request))
+                    raise refuse("DAMAGED_ROW", line, _wrong_width(cells, request, not rows))
                 cells += [""] * (width - len(cells))
             rows.append(cells)
             lines.append(line)
@@ -79,13 +80,13 @@ def _number(cell: str, decimal: str) -> float | None:
     return math.nan if key(cell) in _MISSING else None
 
 
-def _wrong_width(cells: list[str], request: Request) -> str:
+def _wrong_width(cells: list[str], request: Request, is_first: bool) -> str:
     width = len(request.names)
     problem = f"the row has {len(cells)} cell{'s' * (len(cells) != 1)} where the table has {width} columns"
     advice = ["mend or remove it"]
     if len(cells) > width and request.separator == ",":
         advice = [f"if its numbers hold commas, {_RESAVE}"]
-    if len(cells) == width + 1 and any(request.names):
+    if is_first and len(cells) == width + 1 and any(request.names):
         advice.append(f"if {ROW_NAMES}")
     return "; ".join([problem, *advice])
 

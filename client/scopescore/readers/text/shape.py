@@ -34,7 +34,9 @@ def shape(block: bytes, request: Request) -> tuple[int, int] | None:
         quotes = _where(block, b'"')
         inside = _quoted(quotes)
         goes_on = _after(quotes & ~inside) & ~(separators | ends | quotes)
-        if (goes_on | inside & (separators | newlines)).any():
+        # The bulk parsers would keep the quotes of a cell that is padded before them.
+        starts_late = quotes & inside & _after(~(separators | newlines | quotes))
+        if (goes_on | starts_late | inside & (separators | newlines)).any():
             return None
     # A line that starts so is a comment, or is padded.
     for sign in (b"#", b"%", b" ") if separator == b" " else (b"#", b"%"):

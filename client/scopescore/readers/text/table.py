@@ -70,7 +70,9 @@ class TextTable(Table):
         if header is None:
             return None
         table = cls(file, header)
-        if any(table.names) and (not table.names[-1] or table.has_row_names()):
+        # R puts its header in quotes whenever it does so with the row names.
+        is_quoted = file.head[header.lines - 1].startswith('"')
+        if any(table.names) and (not table.names[-1] or (is_quoted and table.has_row_names())):
             table._name_row_names()
         return table
 
