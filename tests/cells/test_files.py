@@ -447,3 +447,22 @@ def test_a_large_array_in_fortran_order_is_refused(monkeypatch):
     save({"a.npy": MOVIE.T})
     with pytest.raises(InputError, match="Fortran order"):
         read("a.npy", axes="TYX")[0]
+
+
+@pytest.mark.parametrize("name", ["movie.tif", "movie.npy", "frames"])
+def test_masks_from_files_can_be_sent_to_another_process(name):
+    tifffile.imwrite("movie.tif", MOVIE, compression="zlib")
+    np.save("movie.npy", np.asfortranarray(MOVIE))
+    Path("frames").mkdir()
+    for frame, image in enumerate(MOVIE):
+        Image.fromarray(image).save(f"frames/{frame}.png")
+    masks = pickle.loads(pickle.dumps(read(name, axes="TYX")))
+    assert np.array_equal([masks[frame] for frame in range(len(masks))], MOVIE)
+
+
+def test_a_table_of_tracks_may_be_named_from_home(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    Path("cells.csv").write_text("Frame_number,Cell_number,Position_X,Position_Y\n1,1,2,3\n")
+    Path("tracks.csv").write_text("Frame_number,Cell_number,Unique_cell_number\n1,1,7\n")
+    assert read("cells.csv", tracks="~/tracks.csv").id.tolist() == [7]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from os import PathLike, fsdecode
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from scopescore.data.numbers import real_numbers
 from scopescore.errors import InputError
 from scopescore.plugin.registry import Registry, installed
 from scopescore.readers.corrections import corrected
-from scopescore.readers.location import Location, at_home, digest
+from scopescore.readers.location import Location, digest
 from scopescore.readers.settings import CELL_FILE_SETTINGS, MASK_SETTINGS, TABLE_SETTINGS, ReaderSettings
 from scopescore.readers.unknown import unknown_format
 
@@ -53,7 +52,7 @@ def load(
         if isinstance(data, Input):
             loaded = data
         elif is_path(data):
-            loaded = _from_path(Path(fsdecode(data)), side, takes, settings, registry or installed())
+            loaded = _from_path(fsdecode(data), side, takes, settings, registry or installed())
         else:
             loaded = _from_memory(data, takes, settings)
         if given:
@@ -88,9 +87,9 @@ def holds_masks(array: NDArray[Any], takes: Takes, settings: ReaderSettings) -> 
     return True
 
 
-def _from_path(path: Path, side: str, takes: Takes, settings: ReaderSettings, registry: Registry) -> Input:
+def _from_path(path: str, side: str, takes: Takes, settings: ReaderSettings, registry: Registry) -> Input:
     try:
-        location = Location(at_home(path), side, takes)
+        location = Location(path, side, takes)
         loaded: Input | None = registry.hook.scopescore_read(location=location, settings=settings)
         if loaded is None:
             raise unknown_format(location)

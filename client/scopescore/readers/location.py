@@ -24,8 +24,8 @@ _IN_ORDER = attrgetter("parts")
 
 
 class Location:
-    def __init__(self, path: Path, side: str, takes: Callable[[], Collection[str]]) -> None:
-        self.path = path
+    def __init__(self, path: str | Path, side: str, takes: Callable[[], Collection[str]]) -> None:
+        self.path = path = at_home(path)
         self.side = side
         """"truth" or "result", or "" when the input is read on its own."""
         self.takes = takes
@@ -61,9 +61,9 @@ class Location:
         return next((name for name, starts in _CONTAINERS.items() if self.head.startswith(starts)), "")
 
 
-def head_of(path: Path) -> bytes:
+def head_of(path: Path, size: int = 2**16) -> bytes:
     with path.open("rb", buffering=0) as file:
-        return file.read(65536)
+        return file.read(size)
 
 
 def at_home(name: str | Path) -> Path:

@@ -8,7 +8,7 @@ from typing import Literal
 from scopescore.data.frame_names import frame_number, natural_order, stem
 from scopescore.errors import InputError
 from scopescore.events import log
-from scopescore.readers.location import Location
+from scopescore.readers.location import Location, head_of
 
 TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 PNG = b"\x89PNG"
@@ -20,14 +20,9 @@ Role = Literal["truth", "markers", "result"]
 """The Cell Tracking Challenge's NN_GT, NN_GT/TRA and NN_RES."""
 
 
-def head(path: Path, size: int = 8) -> bytes:
-    with path.open("rb") as file:
-        return file.read(size)
-
-
 def is_image(path: Path) -> bool:
     """By its name too, so that a damaged or unsuitable image is refused and not passed over."""
-    return path.suffix.lower() in _IMAGE_SUFFIXES or head(path).startswith((*TIFF, PNG, NPY))
+    return path.suffix.lower() in _IMAGE_SUFFIXES or head_of(path, 8).startswith((*TIFF, PNG, NPY))
 
 
 def challenge_folder(location: Location) -> Role | None:

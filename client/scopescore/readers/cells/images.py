@@ -38,6 +38,10 @@ class ImageFile:
     stand_in: Callable[[], NDArray[Any]] | None = None
     """For NPY, which may also hold a table: gives an array of its shape and type, as whole as its numbers."""
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file anew, as what was parsed cannot be pickled."""
+        return open_image, (self.path,)
+
     def image(self, shape: tuple[int, ...], position: int = 0) -> NDArray[Any]:
         """One of the successive images of `shape` that the file holds."""
         check_pixels(shape, str(self.path))

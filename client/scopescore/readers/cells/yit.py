@@ -99,7 +99,7 @@ def read_arrays(table: Table) -> Points | None:
 
 def _named_tracks(location: Location, settings: ReaderSettings) -> list[_File]:
     assert settings.tracks
-    place = Location(Path(settings.tracks), location.side, location.takes)
+    place = Location(settings.tracks, location.side, location.takes)
     files = _read_files(place.files, settings.model_copy(update={"columns": None}))
     files = [file for file in files if "id" in file.columns]
     if not files:

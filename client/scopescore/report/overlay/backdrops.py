@@ -22,10 +22,10 @@ from scopescore.data.masks import check_pixels
 from scopescore.data.numbers import real_numbers
 from scopescore.engine.numbering import pair_frames
 from scopescore.errors import InputError
-from scopescore.readers.cells.files import TIFF, frames_of, head, is_image
+from scopescore.readers.cells.files import TIFF, frames_of, is_image
 from scopescore.readers.cells.images import ImageFile, open_image
 from scopescore.readers.damage import reporting_damage
-from scopescore.readers.location import Location
+from scopescore.readers.location import Location, head_of
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom."""
@@ -46,7 +46,7 @@ class RawImages:
             self._first = real_numbers(given, "images")
             return
         try:
-            location = Location(Path(fsdecode(given)), "", tuple)
+            location = Location(fsdecode(given), "", tuple)
             found = [path for path in location.files if is_image(path)]
         except OSError as error:
             raise InputError("UNREADABLE_FILE", f"cannot read {given}: {error.strerror or error}") from None
@@ -186,7 +186,7 @@ def _photograph(path: Path, refusal: InputError) -> NDArray[Any]:
     if refusal.reason != "COLOUR_IMAGE" and "JPEG" not in refusal.message:
         raise refusal
     with reporting_damage(path, "image"):
-        if head(path).startswith(TIFF):
+        if head_of(path).startswith(TIFF):
             import tifffile
 
             with tifffile.TiffFile(path) as tiff:
