@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 import tifffile
 
 import scopescore
-from scopescore import InputError
+from scopescore import InputError, events
 from scopescore.watching import following
 from scopescore.watching.following import Follower
 from tests.live.movies import blinking, frames_of, labelled
@@ -55,6 +56,33 @@ def test_files_come_once_and_in_the_order_of_their_numbers(tmp_path):
     assert [given(watcher), given(watcher)] == [names, []]
     (tmp_path / "f12.csv.tmp").rename(tmp_path / "f12.csv")
     assert given(watcher) == ["f12.csv"]
+
+
+@pytest.mark.parametrize("name", ["seg1", "seg1.out"])
+def test_text_under_any_name_must_end_its_line(tmp_path, name):
+    (tmp_path / name).write_text(TABLE + "5,6")
+    watcher = follower(tmp_path / "seg*")
+    assert given(watcher) == []
+    (tmp_path / name).write_text(TABLE + "5,67\n")
+    assert given(watcher) == [name]
+
+
+def test_a_numbered_file_without_an_extension_is_not_passed_over_silently(tmp_path):
+    for name in ("seg1", "README"):
+        (tmp_path / name).write_text(TABLE)
+    with events.collect() as logged:
+        assert given(follower(tmp_path)) == []
+    [warning] = [event["message"] for event in logged if event["level"] == "warning"]
+    assert re.match("seg1 .* pattern", warning)
+
+
+def test_a_quoted_pattern_may_start_at_home(tmp_path, monkeypatch):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    for name in ("truth.csv", "f1.csv"):
+        (tmp_path / name).write_text("frame,x,y\n1,2,3\n")
+    done = run_command("watch", "~/truth.csv", "~/f*.csv", "-m", "rmsmd", "--frames", "1", "--settle", "0")
+    assert done.returncode == 0, done.stderr
 
 
 def test_a_file_must_have_stopped_changing(tmp_path, monkeypatch):

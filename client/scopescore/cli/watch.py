@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -45,6 +44,7 @@ def watch(
     tags: options.Tags = None,
 ) -> None:
     """Score each frame as it is written into a folder. Ctrl-C gives the final scores."""
+    from scopescore.readers.location import at_home
     from scopescore.watching.following import TRACK_TABLE, Follower
     from scopescore.watching.frames import frame_reader
 
@@ -54,7 +54,7 @@ def watch(
     if "frame_shift" in reading:
         parameters["result"] = {"frame_shift": reading.pop("frame_shift")}
     read = frame_reader(backend, metrics, parameters, reading)
-    follower = Follower(Path(place), read, reading.get("by_name") is True, settle, patience)
+    follower = Follower(at_home(place), read, reading.get("by_name") is True, settle, patience)
     extras = {"threads": threads} | options.on_server(backend, tags=tags)
     with reporting() as progress:
         with backend.live(truth, metrics, parameters, **extras) as session:

@@ -17,6 +17,7 @@ from scopescore.data.frame_names import frame_number, natural_order
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.cells.files import two_files
+from scopescore.readers.location import head_of
 from scopescore.sweeps.records import Stamp, stamp
 
 TRACK_TABLE = "res_track.txt"
@@ -158,8 +159,9 @@ class Follower:
         if self._by_name and suffix in _IMAGES:
             return True
         if self._by_name or number is None or (suffix not in _FRAMES and self._pattern == "*"):
-            level = log.warning if suffix in _FRAMES else log.debug
-            level("file_ignored", message=f"{name} is passed over, as it is not named like a frame")
+            level = log.warning if suffix in _FRAMES or (not suffix and number is not None) else log.debug
+            advice = "; if it is one, end the folder in a quoted pattern" * (suffix not in _FRAMES)
+            level("file_ignored", message=f"{name} is passed over, as it is not named like a frame{advice}")
             return False
         owner = self._owners.get(number, name)
         if owner != name and (owner in self._given or (self._folder / owner).exists()):
@@ -173,7 +175,7 @@ class Follower:
         if pending.unreadable:
             return pending.unreadable
         try:
-            if path.suffix.lower() in _TEXTS and not _ends_line(path, pending.state[0]):
+            if _is_text(path) and not _ends_line(path, pending.state[0]):
                 raise InputError("FILE_INCOMPLETE", "its last line has no line end")
             return self._read(path, self._by_name)
         except OSError as error:
@@ -182,6 +184,12 @@ class Follower:
             # A lock can lift without a change to the file. Anything else would only fail again.
             pending.unreadable = None if error.reason == "UNREADABLE_FILE" else error
             return error
+
+
+def _is_text(path: Path) -> bool:
+    """A pattern lets in files with any extension, or none."""
+    suffix = path.suffix.lower()
+    return suffix in _TEXTS or (suffix not in _FRAMES and b"\0" not in head_of(path))
 
 
 def _ends_line(path: Path, size: int) -> bool:
