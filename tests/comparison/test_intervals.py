@@ -200,3 +200,13 @@ def test_a_length_without_a_unit_is_not_taken_for_a_share():
         return np.array(found.overall.estimates["result_1"]["rmsmd.msmd"].interval)
 
     np.testing.assert_allclose(msmd(1), msmd(32) / 32**2, rtol=1e-9)
+
+
+def test_no_count_gets_an_interval_that_spans_orders_of_magnitude():
+    truth, rng = emitters(0, frames=30, each=60), np.random.default_rng(0)
+    lost = [expit(2 * fading(rng, 30, 3) - 5)[truth.frame] for _ in range(20)]
+    results = [truth.take(rng.random(len(truth)) > each) for each in lost]
+    estimates = scopescore.compare(truth, results, "challenge").overall.estimates.values()
+    counts = [own["challenge.fn"] for own in estimates]
+    assert any("useful" in each.why for each in counts)
+    assert all(each.interval[1] < 11 * each.value for each in counts if each.interval)

@@ -18,6 +18,9 @@ Choice = Callable[[int, Frames], NDArray[np.bool_]]
 AVERAGED = "this is the plain mean over the data sets, since the metric does not say how to pool it"
 NO_DIRECTION = "neither more nor less of it is better"
 
+_MOST_MARGIN_OF_A_COUNT = 3
+"""With more, the interval would reach from below a tenth of the count to over ten times it."""
+
 
 class Pool:
     """`terms` has each result's terms for every data set, in the same order."""
@@ -44,6 +47,8 @@ class Pool:
             return Estimate(value, unit, why=why)
         if isinstance(margin := self._spreads[result, name], str):
             return Estimate(value, unit, why=margin)
+        if name in parts[0].pooling.sums and margin > _MOST_MARGIN_OF_A_COUNT * abs(value):
+            return Estimate(value, unit, why="it changes too much through the movie for a useful one")
         return Estimate(value, unit, interval(value, margin, *parts[0].pooling.bounds_of(name)))
 
     def margins(self, first: str, others: Sequence[str], name: str, pairs: int) -> dict[str, float | str]:
