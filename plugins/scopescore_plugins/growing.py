@@ -21,9 +21,11 @@ class Column:
 
         The type widens to hold what comes, such as longer text.
         """
+        if not len(more):  # Even a write of nothing fails where the first values came read-only.
+            return
         size, dtype = len(self.values), self._room.dtype
         needed = size + len(more)
-        if more.dtype != dtype and len(more):
+        if more.dtype != dtype:
             dtype = np.promote_types(dtype, more.dtype)
         if not size:
             self._room = more.astype(dtype, copy=False)
