@@ -103,7 +103,7 @@ def _without(frames: Integers, truth: Points, result: Points) -> Points:
 def _rmsmd(emitters: Index, estimates: Floats) -> float:
     """With one index of the emitters for all the movies."""
     found = Index(estimates)
-    total = found.search(emitters)[1].sum() + emitters.search(found)[1].sum()
+    total = found.search(emitters).squared.sum() + emitters.search(found).squared.sum()
     return math.sqrt(total / (len(emitters) + len(found)))
 
 
