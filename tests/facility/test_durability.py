@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -17,6 +18,7 @@ from alembic.migration import MigrationContext
 import scopescore
 from scopescore import ScopescoreError
 from scopescore.v1 import scoring_pb2, store_pb2
+from scopescore.wire.hidden import Hidden, encode_hidden
 from scopescore.wire.inputs import encode_input
 from scopescore.wire.packing import Packer
 from scopescore.wire.spool import Spool
@@ -276,3 +278,59 @@ def test_a_job_runs_again_if_the_database_was_away_when_it_ended(tmp_path):
                 worker.kill()
 
     assert asyncio.run(scene()) == "finished"
+
+
+@pytest.mark.parametrize(
+    ("request_id", "truth", "ending"),
+    [("id", "open", "METRIC_FAILED"), ("", "open", "RUN_CANCELLED"), ("", "exam", "RUN_CANCELLED")],
+)
+def test_a_cancel_during_the_first_commit_strands_no_run(sqlite_site, request_id, truth, ending):
+    rules = encode_hidden(Hidden(values=["rmsmd.rmsmd"])) if truth == "exam" else None
+    reference = store_pb2.Reference(name=truth, shared=["*"], hidden=rules)
+    sqlite_site.store.references.add("owner", reference, Parcel(b""), 2**20)
+    committing, go_on = threading.Event(), threading.Event()
+
+    async def scene():
+        server = Server(Settings(listen="127.0.0.1:0", data=sqlite_site.data, takeover_seconds=600))
+        runs, add, made = server.store.runs, server.store.runs.add, []
+
+        def slowly(run, *arguments, **options):
+            committing.set()
+            go_on.wait()
+            made.append(add(run, *arguments, **options))
+            return made[0]
+
+        async def call():
+            result = encode_input(RESULT, Packer())
+            request = scoring_pb2.ScoreRequest(
+                truth={"reference": truth}, result=result, request_id=request_id
+            )
+            with server.admission.job(Caller()) as ticket:
+                await server.admission.check(ticket, request)
+                await server.runner.score(ticket, request, Spool())
+
+        async def job(*arguments):
+            await ready.wait()
+            raise ScopescoreError("METRIC_FAILED", "")
+
+        runs.add, server.dispatcher.run, ready = slowly, job, asyncio.Event()
+        task = asyncio.create_task(call())
+        await asyncio.to_thread(committing.wait)
+        task.cancel()
+        await asyncio.sleep(0.01)
+        go_on.set()
+        await asyncio.wait([task])
+        ready.set()
+        (record,) = await asyncio.to_thread(eventually, lambda: made)
+        ended = await asyncio.wait_for(server.runner.wait(Caller(), record.run.id), 10)
+        return ended.run.error.reason, server.admission.scratch_in_use()
+
+    assert asyncio.run(scene()) == (ending, [])
+
+
+def test_a_file_that_cannot_be_kept_leaves_nothing(tmp_path):
+    parcel = Parcel(b"", "", file := tmp_path / "upload")
+    file.mkdir()
+    with pytest.raises(OSError, match="upload"), Folder(tmp_path / "store").keeping(parcel):
+        pass
+    assert not [*tmp_path.glob("store/*/*")]

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import multiprocessing
 import os
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -183,6 +184,19 @@ def test_a_long_job_takes_an_idle_worker_unless_that_holds_a_reference():
 
     assert asyncio.run(scene("")) == [True, False]
     assert asyncio.run(scene("reference")) == [False, True]
+
+
+def test_a_killed_worker_holds_no_file_open():
+    async def scene():
+        pool, killed, files = Pool(Settings()), [], []
+        for _ in range(8):
+            killed.append(await pool.take(background=False))
+            killed[-1].kill()
+            await asyncio.to_thread(eventually, lambda: not multiprocessing.active_children())
+            files.append(psutil.Process().num_fds())
+        return files[-1] - files[0]
+
+    assert asyncio.run(scene()) < 7
 
 
 def test_a_job_is_not_charged_for_memory_that_another_left_behind():

@@ -120,6 +120,23 @@ def test_a_name_that_has_frames_is_not_opened_again(server):
                 list(live(iter([opening(name)])))
 
 
+def test_a_name_that_is_opened_again_is_scored_against_the_new_truth(strict):
+    def opening(x):
+        truth = encode_input(Points([[x, 0]]), packer := Packer(0))
+        head = live_pb2.Open(truth=truth, metrics=["rmsmd"], session="r" * 32, tags=["again"])
+        return [Request(open=head), *(Request(piece=piece) for piece in packer.pieces())]
+
+    with grpc.insecure_channel(strict.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        live = scoring_pb2_grpc.ScoringStub(channel).Live
+        for _ in range(3):
+            with pytest.raises(grpc.RpcError, match="can be resumed"):
+                list(live(iter(opening(3))))
+        *_, last = live(iter([*opening(0), *frame(0), Request(end=data_pb2.End())]))
+    assert {value.name: value.number for value in last.scores.metrics[0].values}["rmsmd"] == 5
+    with scopescore.connect(strict.address) as remote:
+        assert [run["state"] for run in remote.history.list(["again"])] == ["finished"]
+
+
 def test_final_scores_arrive_though_they_cannot_be_stored(caplog):
     result = np.random.default_rng(0).random((100_000, 2))
     with running_server() as server, scopescore.connect(server.address) as remote:

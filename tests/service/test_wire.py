@@ -169,16 +169,17 @@ def test_an_image_that_fails_in_mid_upload_raises_its_own_error(remote):
 
 
 def test_a_unary_call_gives_plain_numbers_or_says_that_they_do_not_fit(stub):
-    def call(rows):
+    def call(rows, **more):
         request = {"result": POINT, "metrics": ["probe"], "parameters": {"probe": {"rows": rows}}}
-        return stub.Score(json_format.ParseDict(request, scoring_pb2.ScoreRequest()))
+        return stub.Score(json_format.ParseDict(request, scoring_pb2.ScoreRequest(**more)))
 
     for rows in (3, 50_000):
         columns = {column.name: column.values for column in call(rows).scores.metrics[0].tables[0].columns}
         assert columns["row"].numbers == list(range(rows))
         assert len(columns["text"].texts) == rows
-    error = failure(lambda: call(200_000))
+    error = failure(lambda: call(200_000, request_id="many rows"))
     assert dict(error.trailing_metadata())["scopescore-reason"] == "RESPONSE_TOO_LARGE"
+    assert call(200_000, request_id="many rows", tables_as_bytes=True).run == error.details().split()[-1]
 
 
 def received(message, packer):

@@ -160,6 +160,8 @@ class Worker(asyncio.Protocol):
         if not self.warm:
             # Or it would stay a zombie. The others are the fork server's to collect.
             threading.Thread(target=self._process.join, daemon=True).start()
+        # It holds two pipes, and a finished session holds its worker for a lease.
+        del self._process
         self._transport.abort()
         self._idle.set()
 

@@ -102,10 +102,9 @@ class Sessions:
             await session.abandon(why)
 
     async def _open(self, key: Key, opening: live_pb2.Open, context: Context) -> None:
-        if key in self._sessions:
-            # The client never heard that it was open. Its pieces are passed over.
-            await self._serve(key, 0, context, stray=True)
-            return
+        # Its client never heard that it was open. It is not taken up, since this opening may differ.
+        if earlier := self._sessions.pop(key, None):
+            await earlier.abandon(ScopescoreError("SESSION_MOVED", "it was opened again"), recorded=False)
         with self._admission.session(caller.get()) as ticket:
             await self._admission.check(ticket, opening)
             unpacker = streams.expecting(opening, Spool(ticket.scratch / "truth"), ticket.limits)
@@ -113,11 +112,11 @@ class Sessions:
             await streams.read_pieces(context, unpacker)
             unpacker.check_complete()
             session = Session(ticket, opening, self._runs, self._dispatcher)
-            await session.begin(Parcel.of(opening, unpacker.spool))
+            await session.begin(await streams.parcel(opening, unpacker.spool))
         self._sessions[key] = session
         await self._serve(key, 0, context)
 
-    async def _serve(self, key: Key, received: int, context: Context, stray: bool = False) -> None:
+    async def _serve(self, key: Key, received: int, context: Context) -> None:
         session, lease = self._sessions[key], self._settings.lease_seconds
         await session.settle()
         missed = session.updates_since(received)
@@ -126,15 +125,15 @@ class Sessions:
         )
         for repeated in missed:
             await context.write(_answer(repeated))
-        following = None
+        following, fault = None, None
         while True:
             message = following or await context.read()
-            while stray and _step(message) == "piece":
+            while fault and _step(message) == "piece":
                 message = await context.read()
             if _step(message) != "frame":
                 break
             parcel, fault, following = await _receive(message.frame, session, context)
-            session.heard, stray = time.monotonic(), bool(fault)
+            session.heard = time.monotonic()
             if update := await session.add(message.frame.sequence, parcel, fault):
                 await context.write(_answer(update))
         if _step(message) != "end":

@@ -44,7 +44,7 @@ class Session:
         self._scoring = False
         self._finishing: asyncio.Task[Final] | None = None
         self._abandoned: ScopescoreError | None = None
-        self._recorded = False
+        self._ended = False
 
     async def begin(self, opening: Parcel) -> None:
         """On success the session takes over the ticket."""
@@ -90,13 +90,14 @@ class Session:
         self._finishing = self._finishing or asyncio.create_task(self._finish())
         return await asyncio.shield(self._finishing)
 
-    async def abandon(self, why: ScopescoreError) -> None:
-        if not self._recorded:
-            self._abandoned, self._recorded = why, True
+    async def abandon(self, why: ScopescoreError, *, recorded: bool = True) -> None:
+        if not self._ended:
+            self._abandoned, self._ended = why, True
             self._worker.kill()
             self._held.close()
             log.info("session_ended", run=self._run.id, reason=why.reason, frames=self.count)
-            await asyncio.shield(asyncio.to_thread(self._runs.add, self._run, conclude(self._run, why)))
+            if recorded:
+                await asyncio.shield(asyncio.to_thread(self._runs.add, self._run, conclude(self._run, why)))
 
     async def _outcome(self) -> Any:
         """Of what the worker was sent. A failure ends the session."""
@@ -112,7 +113,7 @@ class Session:
     async def _finish(self) -> Final:
         self._worker.send(self._call(live_jobs.finish), self.ticket.limits.max_seconds)
         result = conclude(self._run, await self._outcome())
-        self._recorded = True
+        self._ended = True
         with self._held:
             scores, unpacker = result.open(scores_pb2.Scores)
             try:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from structlog.contextvars import bound_contextvars
 
@@ -31,6 +32,7 @@ _INTERRUPTED = ScopescoreError("RUN_INTERRUPTED", "the server stopped during thi
 _MOST_ATTEMPTS = 3
 _POLL_SECONDS = 0.2
 
+Begun = TypeVar("Begun")
 Report = Callable[[tuple[str, int, int]], Awaitable[None]]
 
 
@@ -84,47 +86,47 @@ class Runner:
         run = begin_run("score", ticket, request)
         parcel = await streams.parcel(request, spool)
         attempt = partial(_Attempt, self._dispatcher, ticket, run.id, parcel, request.threads)
-        begin = partial(self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
-        if ticket.hidden:
-            await asyncio.to_thread(begin)
-            self._start(ticket, run, attempt())
-        else:
-            # Commits are much of a quick call's time, so such a run appears only when it has ended.
-            if await self._ends_soon(run, early := attempt()):
-                return await asyncio.to_thread(self._store.runs.add, run, conclude(run, early.task.result()))
-            try:
-                await asyncio.to_thread(begin)
-            except BaseException:
-                early.task.cancel()
-                raise
-            self._start(ticket, run, early)
+        # Commits are much of a quick call's time, so such a run appears only when it has ended.
+        if (early := None if ticket.hidden else attempt()) and await self._ends_soon(run, early):
+            return await asyncio.to_thread(self._store.runs.add, run, conclude(run, early.task.result()))
+
+        async def begin() -> None:
+            await asyncio.to_thread(self._store.runs.add, run, lease=self._lease, hidden=ticket.hidden)
+            self._start(ticket, run, early or attempt())
+
         try:
+            await _undivided(begin())
             return await self.wait(ticket.caller, run.id, report)
         except BaseException:
             if run.id in self._active:
                 self._active[run.id].task.cancel()
                 await asyncio.shield(self.cancel(run))
+            elif early:
+                early.task.cancel()
             raise
 
     async def submit(self, ticket: Ticket, request: scoring_pb2.ScoreRequest, spool: Spool) -> str:
         """Start a durable run, unless its request id has one, and return its id."""
         run = begin_run("score", ticket, request)
-        record = await asyncio.to_thread(
-            lambda: self._store.runs.add(
-                run,
-                Parcel.of(request, spool),
-                lease=self._lease,
-                fingerprint=spool.digest(request) if request.request_id else None,
-                hidden=ticket.hidden,
-                limit=ticket.limits.max_storage_mib * MIB,
+
+        async def begin() -> str:
+            record = await asyncio.to_thread(
+                lambda: self._store.runs.add(
+                    run,
+                    Parcel.of(request, spool),
+                    lease=self._lease,
+                    fingerprint=spool.digest(request) if request.request_id else None,
+                    hidden=ticket.hidden,
+                    limit=ticket.limits.max_storage_mib * MIB,
+                )
             )
-        )
-        ticket.uploaded = 0
-        if record.run.id == run.id:
-            self._start(
-                ticket, run, _Attempt(self._dispatcher, ticket, run.id, record.parcel, request.threads)
-            )
-        return record.run.id
+            ticket.uploaded = 0
+            if record.run.id == run.id:
+                attempt = _Attempt(self._dispatcher, ticket, run.id, record.parcel, request.threads)
+                self._start(ticket, run, attempt)
+            return record.run.id
+
+        return await _undivided(begin())
 
     async def wait(self, caller: Caller, run: str, report: Report | None = None) -> Record:
         """The run once it has ended, on whichever replica."""
@@ -223,3 +225,13 @@ class Runner:
 
         self._active[run.id] = active = _Active(asyncio.create_task(work()), attempt)
         active.task.add_done_callback(clean_up)
+
+
+async def _undivided(beginning: Awaitable[Begun]) -> Begun:
+    """A cancel waits for this. It cannot stop a commit, which would leave a run that nobody works on."""
+    task = asyncio.ensure_future(beginning)
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        await asyncio.gather(task, return_exceptions=True)
+        raise

@@ -47,11 +47,12 @@ class Scoring:
         return self._catalog
 
     async def Score(self, request: scoring_pb2.ScoreRequest, context: Context) -> scoring_pb2.ScoreResponse:
+        as_bytes = request.tables_as_bytes
         with self._admission.job(caller.get()) as ticket:
             await self._check(ticket, request)
             record = await self._runner.score(ticket, request, Spool())
         scores, unpacker = _result(record)
-        if not request.tables_as_bytes:
+        if not as_bytes:
             return _with_plain_numbers(scores, unpacker, record.run.id)
         if unpacker.spool.spans:
             return scoring_pb2.ScoreResponse(run=record.run.id)
@@ -123,6 +124,8 @@ class Scoring:
         if not request.HasField("result"):
             raise malformed("the request has no result")
         checked_labels([request.request_id] if request.request_id else [])
+        # Asking for the answer in another form does not make it another request.
+        request.tables_as_bytes = False
         await self._admission.check(ticket, request)
 
     async def _receive(self, ticket: Ticket, context: Context) -> tuple[scoring_pb2.ScoreRequest, Spool]:

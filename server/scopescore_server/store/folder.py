@@ -67,8 +67,8 @@ class Folder:
         name = secrets.token_hex(16)
         # If nobody learns how the commit went, this tells `sweep` which file to ask about.
         (pending := self._scratch / f"{name}{_PENDING}").touch()
-        _move_durably(parcel.file, self._files / name)
         try:
+            _move_durably(parcel.file, self._files / name)
             yield columns | {"file": name}
         except Exception as error:
             # A commit whose answer was lost may have happened, and then its file is needed.
