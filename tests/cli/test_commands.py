@@ -89,3 +89,9 @@ def test_a_name_with_stray_bytes_leaves_the_json_whole():
     shown = json.loads(run_command("compare", *PAIR, "a\udcfe.csv", "a\udcff.csv", "--json").stdout)
     assert list(shown["by_data"][""]["estimates"]) == ["result", r"a\udcfe", r"a\udcff"]
     assert r"a\udcff.csv" in shown["entries"][2]["error"]["message"]
+
+
+def test_a_quoted_pattern_stays_one_input():
+    """On Windows, typer would expand it, and two files would pass for a truth and a result."""
+    done = run_command("score", PAIR[0].with_name("*.csv"))
+    assert (done.returncode, done.stdout) == (2, "")

@@ -27,7 +27,8 @@ def main() -> None:
     # Some consoles cannot show every character of a file's name.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
-        _application()(prog_name="scopescore")
+        # A quoted pattern is one input. On Windows, typer would make it one input for each file.
+        _application()(prog_name="scopescore", windows_expand_args=False)
     except ScopescoreError as error:
         complain("error", f"{error.message} [{error.reason}]")
         sys.exit(exit_status(error))
