@@ -53,7 +53,11 @@ class Server:
 @contextmanager
 def running_server(*options, wait_until_ready=True, **environment):
     """A server on a free loopback port."""
-    with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("wb") as log:
+    with (
+        # On Windows, workers that are still stopping hold the log.
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=os.name == "nt") as folder,
+        (Path(folder) / "log").open("wb") as log,
+    ):
         command = [*COMMAND, "serve", "--listen", "127.0.0.1:0", "--data", folder, *map(str, options)]
         with subprocess.Popen(command, stderr=log, env={**os.environ, **environment}) as process:
             try:
