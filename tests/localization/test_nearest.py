@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from numpy.testing import assert_array_equal
 from scipy.spatial import cKDTree
 
 from scopescore import work
-from scopescore_plugins.kernels import nearest_build, nearest_sieve
+from scopescore_plugins.kernels import lanes, nearest_build, nearest_sieve
 from scopescore_plugins.kernels.nearest import Index
 from tests.localization import brute
 
@@ -157,3 +158,17 @@ def test_mismatched_arguments_never_reach_a_kernel():
     for groups in ([0, 1], [0, -1, 1]):
         with pytest.raises(ValueError, match="groups"):
             Index(points, np.array(groups))
+
+
+def test_bounds_checks_reach_the_vector_lanes():
+    @numba.njit(boundscheck=True)
+    def copy(source, target, start, count):
+        lanes.store_where(lanes.numbers(0) < count, target, start, lanes.load(source, 0))
+
+    row, target = np.ones(lanes.WIDTH), np.zeros(5)
+    copy(row, target, 2, 3)
+    copy(row, target, 9, 0)
+    assert target.tolist() == [0, 0, 1, 1, 1]
+    for source, start, count in ((row, 2, 4), (row, -1, 2), (row[1:], 0, 1)):
+        with pytest.raises(IndexError):
+            copy(source, target, start, count)

@@ -118,17 +118,29 @@ bits = _operation(types.int64, _bits)
 _intrinsic: Callable[[Callable[..., Any]], Any] = intrinsic
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), _VECTOR.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, values: Any, used: Any) -> Any:
+    """Of an array and a start. With numba's bounds checks on, the first `used` lanes must lie in it."""
+    array, start = values
+    fields = context.make_array(kind)(context, builder, array)
+    if context.enable_boundscheck:
+        used = start.type(used) if isinstance(used, int) else used
+        with builder.if_then(builder.icmp_signed(">", used, start.type(0))):
+            for place in (start, builder.add(start, builder.sub(used, start.type(1)))):
+                cgutils.do_boundscheck(context, builder, place, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [start]), _VECTOR.as_pointer())
+
+
+def _up_to_last(builder: Any, flags: Any) -> Any:
+    return builder.sub(ir.IntType(64)(64), builder.ctlz(_bits(builder, flags), cgutils.false_bit))
 
 
 @_intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
-    """WIDTH values of a contiguous float64 array, which must reach that far."""
+    """WIDTH values of a contiguous float64 array. One with several rows needs padding behind its last."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=8)
+        used = WIDTH if array.ndim == 1 else 1
+        return builder.load(_address(context, builder, array, values, used), align=8)
 
     return _DOUBLES(array, types.intp), lower
 
@@ -144,7 +156,8 @@ def load_where(typing: Any, flags: Any, array: Any, start: Any, otherwise: Any) 
     """As `load`, but the array need only reach the flagged lanes. The others get a number."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address, rest = _address(context, builder, array, *values[1:3]), _repeat(builder, values[3])
+        address = _address(context, builder, array, values[1:3], _up_to_last(builder, values[0]))
+        rest = _repeat(builder, values[3])
         return _masked("load", builder, _VECTOR, "f64.p0", address, cgutils.int32_t(8), values[0], rest)
 
     return _DOUBLES(flags, array, types.intp, types.f8), lower
@@ -158,7 +171,8 @@ def store_where(typing: Any, flags: Any, array: Any, start: Any, row: Any) -> An
         row, suffix = values[3], "f64.p0"
         if array.dtype == types.int64:
             row, suffix = builder.fptosi(row, ir.VectorType(ir.IntType(64), WIDTH)), "i64.p0"
-        address = builder.bitcast(_address(context, builder, array, *values[1:3]), row.type.as_pointer())
+        address = _address(context, builder, array, values[1:3], _up_to_last(builder, values[0]))
+        address = builder.bitcast(address, row.type.as_pointer())
         _masked("store", builder, ir.VoidType(), suffix, row, address, cgutils.int32_t(8), values[0])
 
     return types.void(flags, array, types.intp, row), lower
@@ -169,9 +183,10 @@ def pack(typing: Any, flags: Any, array: Any, start: Any, row: Any) -> Any:
     """Store the flagged lanes one after another, and return how many there are."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values[1:3])
+        count = builder.ctpop(_bits(builder, values[0]))
+        address = _address(context, builder, array, values[1:3], count)
         _masked("compressstore", builder, ir.VoidType(), "f64", values[3], address, values[0])
-        return builder.ctpop(_bits(builder, values[0]))
+        return count
 
     return types.int64(flags, array, types.intp, row), lower
 
@@ -181,7 +196,7 @@ def store(typing: Any, array: Any, start: Any, row: Any) -> Any:
     """The reverse of `load`."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=8)
+        builder.store(values[2], _address(context, builder, array, values[:2], WIDTH), align=8)
 
     return types.void(array, types.intp, row), lower
 
@@ -201,7 +216,7 @@ def prefetch(typing: Any, array: Any, start: Any) -> Any:
     """Have the processor start fetching a value that `load` or an index will soon ask for."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, array, *values), cgutils.voidptr_t)
+        address = builder.bitcast(_address(context, builder, array, values, 0), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         fetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         for_reading, into_every_cache, as_data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
