@@ -10,7 +10,8 @@ from math import hypot
 import numpy as np
 
 from scopescore.comparison import persistence
-from scopescore.comparison.terms import SAME, Floats
+from scopescore.comparison.terms import SAME
+from scopescore.data.arrays import Floats
 
 FEWEST_FRAMES = 20
 

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from scopescore.comparison.terms import Floats
+from scopescore.data.arrays import Floats
 
 _TIMES = 2.0 ** np.arange(-6, 2)
 """The correlation times that are tried, in lengths of the movie."""

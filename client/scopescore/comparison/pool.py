@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from scopescore.comparison.jackknife import FEWEST_FRAMES, Blocks, interval
 from scopescore.comparison.results import Estimate
-from scopescore.comparison.terms import Floats, Frames, Terms
+from scopescore.comparison.terms import Terms
+from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin.pooling import NOT_BY_FRAME
 
-Choice = Callable[[int, Frames], NDArray[np.bool_]]
+Choice = Callable[[int, Integers], NDArray[np.bool_]]
 """Given a data set's position and its frames, says which of them count."""
 
 AVERAGED = "this is the plain mean over the data sets, since the metric does not say how to pool it"
@@ -124,7 +125,7 @@ class Pool:
         return {key: row for row, key in enumerate(keys)}, np.concatenate(rows, axis=1)
 
     @cached_property
-    def _frames(self) -> list[Frames]:
+    def _frames(self) -> list[Integers]:
         """For each data set, the frames that count and that any result has a row for."""
         chosen = []
         for position, (first, *others) in enumerate(zip(*self._terms.values(), strict=True)):

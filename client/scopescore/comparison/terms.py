@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin import Pooling
 from scopescore.scores import Score
-
-Floats = NDArray[np.float64]
-Frames = NDArray[np.int64]
 
 SAME = 1e-9
 """The relative difference that adding in another order can make."""
@@ -26,7 +24,7 @@ class Terms:
         self.names = [name for name in pooling.names if name in score.values]
         table = score.tables.get("frames", {})
         self._table = table if "frame" in table else {}
-        self.frames: Frames = np.asarray(self._table.get("frame", ()), np.int64)
+        self.frames: Integers = np.asarray(self._table.get("frame", ()), np.int64)
 
     @cached_property
     def by_frame(self) -> Floats:
@@ -72,12 +70,12 @@ class Terms:
         return values | {name: value for name, value in derived.items() if name in self.score.values}
 
     @cached_property
-    def true_frames(self) -> Frames:
+    def true_frames(self) -> Integers:
         """Those of `frames` that hold something of the truth."""
-        frames: Frames = self.frames[self._sum(self._table, self.pooling.truth, len(self.frames)) != 0]
+        frames: Integers = self.frames[self._sum(self._table, self.pooling.truth, len(self.frames)) != 0]
         return frames
 
-    def scored_frames(self, name: str) -> Frames:
+    def scored_frames(self, name: str) -> Integers:
         """The frames that went into a value. One that has no column follows all the others."""
         lost = [rows for other, rows in self._left_out.items() if other == name or name not in self._table]
         return np.delete(self.frames, np.concatenate(lost)) if lost else self.frames

@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Integers
 from scopescore.data.numbers import extremes
-
-Integers = NDArray[np.int64]
 
 _SPAN_PER_VALUE = 4
 """Up to this, a table with an entry for each number in the span is cheaper than sorting."""

@@ -8,13 +8,14 @@ from typing import Any
 from scopescore import arguments
 from scopescore.comparison.judge import Judge, held
 from scopescore.data import Input
+from scopescore.data.arrays import Integers
 from scopescore.errors import InputError
 from scopescore.readers.settings import ReaderSettings
 from scopescore.scores import Scores
 from scopescore.sweeps import records
 from scopescore.sweeps.movie import Movie
 from scopescore.sweeps.plan import Plan, blaming, faulty
-from scopescore.sweeps.skipping import Numbers, Skipping, evident_numbers
+from scopescore.sweeps.skipping import Skipping, evident_numbers
 
 
 class Data:
@@ -103,7 +104,7 @@ class Data:
         return self._judge.remote.references.get(self._truth.removeprefix(arguments.REFERENCE_PREFIX))
 
     @cached_property
-    def _numbers(self) -> Numbers:
+    def _numbers(self) -> Integers:
         """Each image's frame number in the truth."""
         assert self._movie
         own, source = self._movie.numbers()

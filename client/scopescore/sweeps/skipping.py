@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Input, Lineage, Masks, Part, Points, Source
+from scopescore.data.arrays import Integers
 from scopescore.engine.numbering import numbered_by_user, pair_frames
 from scopescore.errors import InputError
 from scopescore.scores import Scores
 
-Numbers = NDArray[np.int64]
 
-
-def evident_numbers(truth: Input, own: Numbers, source: Source) -> Numbers | None:
+def evident_numbers(truth: Input, own: Integers, source: Source) -> Integers | None:
     """The images' numbers as the truth counts, unless they could be off by one."""
     try:
         _, paired = pair_frames(truth, Points(np.empty((0, 2)), [], empty_frames=own, source=source))
@@ -29,12 +28,12 @@ def evident_numbers(truth: Input, own: Numbers, source: Source) -> Numbers | Non
 class Skipping:
     """The kept frames move up to the first numbers, as their images do, so that they follow one another."""
 
-    frames: Numbers
+    frames: Integers
     """Each image's number in the truth."""
     every: int
 
     @property
-    def kept(self) -> Numbers:
+    def kept(self) -> Integers:
         return self.frames[:: self.every]
 
     def truth(self, whole: Input) -> Input:
@@ -76,7 +75,7 @@ class Skipping:
         }
         return replace(scores, metrics=metrics)
 
-    def _moved(self, frames: Numbers) -> Numbers:
+    def _moved(self, frames: Integers) -> Integers:
         return self.frames[self.kept.searchsorted(frames)]
 
     def _thinned(self, part: Part) -> Any:

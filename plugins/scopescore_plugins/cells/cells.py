@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Input, Masks, Points
+from scopescore.data.arrays import Flags, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.cells.checks import doubt_labels
-from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, sorted_by
+from scopescore_plugins.kernels.keys import earlier_rows, sorted_by
 from scopescore_plugins.kernels.overlap import Objects, Side, block_objects, find_overlap, frame_objects
-
-Flags = NDArray[np.bool_]
 
 SIDES: tuple[Side, Side] = ("truth", "result")
 
@@ -23,13 +22,13 @@ SIDES: tuple[Side, Side] = ("truth", "result")
 class Cells:
     """A row for each cell, in order of frame. Within a frame, rows keep their order and labels rise."""
 
-    frames: Rows
+    frames: Integers
     """The frames that were looked at, empty ones included."""
-    frame: Rows
-    position: Values
+    frame: Integers
+    position: Floats
     """x, y and perhaps z."""
-    given_label: Rows | None
-    track: Rows
+    given_label: Integers | None
+    track: Integers
     """Negative for a cell without one."""
     attributes: dict[str, NDArray[Any]] = field(default_factory=dict)
 
@@ -37,24 +36,24 @@ class Cells:
         return len(self.frame)
 
     @cached_property
-    def label(self) -> Rows:
+    def label(self) -> Integers:
         """What the input calls the cell within its frame, or else its place there, from 1."""
         return self._labels(np.arange(len(self)))
 
     @cached_property
-    def begins(self) -> Rows:
+    def begins(self) -> Integers:
         """The first row of each of `frames`."""
         return self.frame.searchsorted(self.frames)
 
     @cached_property
-    def earlier(self) -> Rows:
+    def earlier(self) -> Integers:
         """The row in which each cell's track was last seen, or -1."""
         rows = earlier_rows(self.track)
         if self.track.min(initial=0) < 0:
             rows[self.track < 0] = -1
         return rows
 
-    def take(self, rows: Flags | Rows) -> Self:
+    def take(self, rows: Flags | Integers) -> Self:
         if rows.dtype == bool:
             if rows.all():
                 return self
@@ -65,7 +64,7 @@ class Cells:
             self.frames, self.frame[rows], position, self._labels(rows), self.track[rows], attributes
         )
 
-    def counts(self, frames: Rows) -> Rows:
+    def counts(self, frames: Integers) -> Integers:
         """The number of cells in each of `frames`."""
         return count_in(self.frame, frames)
 
@@ -75,7 +74,7 @@ class Cells:
         return np.asarray(rows + 1 - self.frame.searchsorted(self.frame.take(rows)))
 
 
-def count_in(frame: Rows, frames: Rows) -> Rows:
+def count_in(frame: Integers, frames: Integers) -> Integers:
     """How often each of `frames` occurs in the rising `frame`."""
     return frame.searchsorted(frames, "right") - frame.searchsorted(frames)
 
@@ -115,7 +114,7 @@ def _from_masks(masks: Masks, objects: Objects) -> Cells:
     )
 
 
-def _frame_numbers(block: Block[Any], side: Side) -> tuple[Rows, Rows]:
+def _frame_numbers(block: Block[Any], side: Side) -> tuple[Integers, Integers]:
     """(frames, each row's frame). Points without frame numbers are the other side's one frame."""
     points, other = (block.truth, block.result) if side == "truth" else (block.result, block.truth)
     if points.frame is not None:
@@ -130,7 +129,7 @@ def _frame_numbers(block: Block[Any], side: Side) -> tuple[Rows, Rows]:
     return frames, np.full(len(points), frames[0])
 
 
-def _from_points(points: Points, numbers: tuple[Rows, Rows]) -> Cells:
+def _from_points(points: Points, numbers: tuple[Integers, Integers]) -> Cells:
     frames, frame = numbers
     position, names = points.coordinates, points.axis_names
     if set(names) <= set("xyz") and list(names) != sorted(names):

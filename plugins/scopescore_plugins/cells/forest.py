@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Lineage, Masks
+from scopescore.data.arrays import Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.growing import Column
-from scopescore_plugins.kernels.keys import Rows
 from scopescore_plugins.kernels.overlap import Side, block_objects
 
 
@@ -19,43 +19,43 @@ from scopescore_plugins.kernels.overlap import Side, block_objects
 class Forest:
     """Tracks are rows by rising label, and objects are rows by frame and then label. -1 means none."""
 
-    begin: Rows
-    end: Rows
-    parent: Rows
-    track: Rows
+    begin: Integers
+    end: Integers
+    parent: Integers
+    track: Integers
     """Each object's."""
-    frame: Rows
+    frame: Integers
     """Each object's."""
 
     def __len__(self) -> int:
         return len(self.begin)
 
     @cached_property
-    def length(self) -> Rows:
+    def length(self) -> Integers:
         return self.end - self.begin + 1
 
     @cached_property
-    def children(self) -> Rows:
+    def children(self) -> Integers:
         return np.bincount(self.parent + 1, minlength=len(self) + 1)[1:]
 
     @cached_property
-    def along_tracks(self) -> Rows:
+    def along_tracks(self) -> Integers:
         """The objects, by track and then frame."""
         order = np.empty_like(self.track)
         order[(self._starts - self.begin)[self.track] + self.frame] = np.arange(len(order))
         return order
 
     @cached_property
-    def first(self) -> Rows:
+    def first(self) -> Integers:
         """Each track's first object."""
         return self.along_tracks[self._starts]
 
     @cached_property
-    def last(self) -> Rows:
+    def last(self) -> Integers:
         return self.along_tracks[self._starts + self.length - 1]
 
     @cached_property
-    def earlier(self) -> Rows:
+    def earlier(self) -> Integers:
         """For each object, where the edge that ends in it starts."""
         earlier = np.empty_like(self.track)
         earlier[self.along_tracks[1:]] = self.along_tracks[:-1]
@@ -63,12 +63,12 @@ class Forest:
         return earlier
 
     @cached_property
-    def _starts(self) -> Rows:
-        starts: Rows = self.length.cumsum() - self.length
+    def _starts(self) -> Integers:
+        starts: Integers = self.length.cumsum() - self.length
         return starts
 
 
-def looked_up(values: NDArray[Any], rows: Rows, none: int = -1) -> NDArray[Any]:
+def looked_up(values: NDArray[Any], rows: Integers, none: int = -1) -> NDArray[Any]:
     """`values[rows]`, with `none` where a row is -1."""
     return np.append(values, none).take(rows)
 
@@ -95,7 +95,7 @@ class Census:
             if masks.lineage is not None and not masks.lineage.lists(labels, self.frames[-1]):
                 self.forest(whole=False)  # Refuses it now, and finds the label to name.
 
-    def frame(self) -> Rows:
+    def frame(self) -> Integers:
         """Each object's."""
         return np.array(self.frames, np.int64).repeat(self.counts)
 

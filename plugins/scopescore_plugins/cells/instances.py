@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 
 from scopescore.data import Masks
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.cells.cells import SIDES, LabelCheck, block_cells
 from scopescore_plugins.cells.declarations import InstanceParameters
 from scopescore_plugins.cells.listings import error_rows, place_columns
-from scopescore_plugins.cells.tallies import Columns, quotients
+from scopescore_plugins.cells.tallies import quotients
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.overlap import Overlap, block_overlap
 
 AP_THRESHOLDS = np.arange(50, 100, 5) / 100
@@ -94,12 +94,12 @@ class Instances:
         return Report(values, tables)
 
 
-def _pairs(overlap: Overlap, threshold: float) -> Rows:
+def _pairs(overlap: Overlap, threshold: float) -> Integers:
     close = np.flatnonzero(overlap.iou >= threshold)
     return close[matching.optimal(overlap.truth_row[close], overlap.result_row[close], -overlap.iou[close])]
 
 
-def _matched(overlap: Overlap, thresholds: Values) -> tuple[Rows, Values]:
+def _matched(overlap: Overlap, thresholds: Floats) -> tuple[Integers, Floats]:
     """The number of pairs and their total IoU at each threshold."""
     # No object has two partners above an IoU of one half, so there every candidate is a pair.
     rising = np.sort(overlap.iou)
@@ -111,7 +111,7 @@ def _matched(overlap: Overlap, thresholds: Values) -> tuple[Rows, Values]:
     return tp, total_iou
 
 
-def _terms(overlap: Overlap, tp: Rows, total_iou: Values) -> Values:
+def _terms(overlap: Overlap, tp: Integers, total_iou: Floats) -> Floats:
     """The numerators and the denominators, by ratio and threshold."""
     truth, result = len(overlap.truth), len(overlap.result)
     shared, labelled = overlap.pixels.sum(), overlap.truth.size.sum() + overlap.result.size.sum()

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from scopescore_plugins.cells.cells import Cells, Flags
+from scopescore.data.arrays import Flags, Floats, Integers
+from scopescore_plugins.cells.cells import Cells
 from scopescore_plugins.cells.forest import looked_up
 from scopescore_plugins.cells.pairing import Paired
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Links:
 
     exists: Flags
     correct: Flags
-    counts: Rows
+    counts: Integers
     """A row of all links and a row of correct links, for each frame but the first."""
 
 
@@ -28,11 +28,11 @@ class Tracked:
     """The cells that count. Their `frames` are the scored ones."""
 
     cells: Cells
-    partner_track: Rows
+    partner_track: Integers
     """-1 for a cell without a partner."""
 
     @classmethod
-    def of(cls, side: Paired, other: Paired, frames: Rows) -> Self:
+    def of(cls, side: Paired, other: Paired, frames: Integers) -> Self:
         cells, partner_track = side.cells, looked_up(other.cells.track, side.partner)
         if side.counted.all() and np.array_equal(cells.frames, frames):
             return cls(cells, partner_track)
@@ -63,7 +63,7 @@ class Tracked:
         _link(np.append(cells.begins, count), cells.earlier, self.partner_track, *vars(links).values())
         return links
 
-    def lengths(self) -> Values:
+    def lengths(self) -> Floats:
         """For each cell, the distance from where its track was last seen."""
         lengths = np.empty(len(self.cells))
         _measure(read_only(self.cells.position), self.cells.earlier, lengths)
@@ -72,12 +72,12 @@ class Tracked:
 
 @kernel(allocates=False)
 def _link(
-    bounds: Rows,
-    earlier: Rows,
-    partner_track: Rows,
+    bounds: Integers,
+    earlier: Integers,
+    partner_track: Integers,
     exists: Flags,
     correct: Flags,
-    counts: Rows,
+    counts: Integers,
 ) -> None:
     """A link is correct when both its ends have partners of one track, for that is a link there too."""
     for frame in range(counts.shape[1]):
@@ -93,7 +93,7 @@ def _link(
 
 
 @kernel(allocates=False)
-def _measure(position: Values, earlier: Rows, lengths: Values) -> None:
+def _measure(position: Floats, earlier: Integers, lengths: Floats) -> None:
     for end in range(len(lengths)):
         start = np.uint64(max(earlier[end], 0))
         dx = position[end, 0] - position[start, 0]

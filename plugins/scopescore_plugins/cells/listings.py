@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from scopescore.data.arrays import Columns
 from scopescore_plugins.cells.cells import Cells
-from scopescore_plugins.cells.tallies import Columns
 
 
 def place_columns(cells: Cells, prefix: str = "") -> Columns:

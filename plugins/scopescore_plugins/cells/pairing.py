@@ -8,12 +8,12 @@ import numpy as np
 
 from scopescore import work
 from scopescore.data import Masks
+from scopescore.data.arrays import Flags, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block
-from scopescore_plugins.cells.cells import SIDES, Cells, Flags, block_cells
+from scopescore_plugins.cells.cells import SIDES, Cells, block_cells
 from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.overlap import block_objects, block_overlap
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 
@@ -26,7 +26,7 @@ class Paired:
     """One side of a block after matching."""
 
     cells: Cells
-    partner: Rows
+    partner: Integers
     """Each cell's row on the other side, or -1."""
     counted: Flags
     """Whether a cell lies in a scored frame, and neither it nor its partner is ignored."""
@@ -40,7 +40,7 @@ class Pairing:
         self._frames_chosen = 0
         self._image_size = parameters.image_size
 
-    def pair(self, block: Block[Any]) -> tuple[Rows, Paired, Paired]:
+    def pair(self, block: Block[Any]) -> tuple[Integers, Paired, Paired]:
         """The block's scored frames, its truth and its result."""
         given = self._parameters
         # Where every cell has a track, both scores use one matching.
@@ -59,7 +59,7 @@ class Pairing:
             counted[0][rows] = counted[1][partners] = counted[0][rows] & counted[1][partners]
         return frames, Paired(truth, of_truth, counted[0]), Paired(result, of_result, counted[1])
 
-    def _choose_frames(self, truth: Cells, result: Cells) -> Rows:
+    def _choose_frames(self, truth: Cells, result: Cells) -> Integers:
         frames, step = truth.frames, self._parameters.frame_step
         if self._parameters.frames != "truth":
             join = np.intersect1d if self._parameters.frames == "common" else np.union1d
@@ -80,7 +80,7 @@ class Pairing:
                     )
                 self._image_size = width, height
 
-    def _counted(self, cells: Cells, frames: Rows) -> Flags:
+    def _counted(self, cells: Cells, frames: Integers) -> Flags:
         scored = frames.searchsorted(cells.frames, "right") > frames.searchsorted(cells.frames)
         counted = scored.repeat(cells.counts(cells.frames))
         if (border := self._parameters.border) and counted.any():
@@ -115,13 +115,13 @@ def _with_tracks(cells: Cells) -> Cells:
 
 def _match(
     block: Block[Any], tracked: bool, max_distance: float, min_iou: float, how: str
-) -> tuple[Rows, Rows]:
+) -> tuple[Integers, Integers]:
     """Each true cell's partner, and each result cell's."""
     truth, result = block.shared(_sides, tracked)
     of_truth, of_result = np.full(len(truth), -1), np.full(len(result), -1)
     choose = matching.greedy if how == "greedy" else matching.optimal
 
-    def pair_up(rows: Rows, partners: Rows, cost: Values) -> None:
+    def pair_up(rows: Integers, partners: Integers, cost: Floats) -> None:
         if len(rows):
             chosen = choose(rows - rows[0], partners - partners.min(), cost)
             rows, partners = rows.take(chosen), partners.take(chosen)

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from scopescore.data.arrays import Columns, Integers
 from scopescore.plugin import Block, Report, ratio
 from scopescore_plugins.cells.cells import SIDES, Cells, count_in
 from scopescore_plugins.cells.declarations import SegmentationParameters
 from scopescore_plugins.cells.listings import error_rows, place_columns
 from scopescore_plugins.cells.pairing import Paired, Pairing, both_masks
 from scopescore_plugins.cells.tallies import (
-    Columns,
     RecallBy,
     RecallByOctave,
     agreement,
@@ -18,7 +18,6 @@ from scopescore_plugins.cells.tallies import (
     quotients,
 )
 from scopescore_plugins.growing import Table
-from scopescore_plugins.kernels.keys import Rows
 from scopescore_plugins.kernels.overlap import block_overlap
 from scopescore_plugins.kernels.pairs import neighbour_counts
 
@@ -90,7 +89,7 @@ def _errors(block: Block[Any], truth: Paired, result: Paired) -> Columns:
     return error_rows({kind: place_columns(wrong) for kind, wrong in cells.items()})
 
 
-def _ignored(frames: Rows, *sides: Paired) -> Columns:
+def _ignored(frames: Integers, *sides: Paired) -> Columns:
     left_out = [side.cells.take(~side.counted & np.isin(side.cells.frame, frames)) for side in sides]
     columns = error_rows(dict(zip(SIDES, map(place_columns, left_out), strict=True)))
     return {"side": columns.pop("error")} | columns

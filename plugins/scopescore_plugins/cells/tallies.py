@@ -5,24 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scopescore.data.arrays import Columns, Flags, Floats, Integers
 from scopescore.plugin import Undefined, ratio
-from scopescore_plugins.cells.cells import Flags
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values
-
-Columns = dict[str, NDArray[Any]]
 
 _BINS = 340
 """Enough doublings for the longest distance between two points."""
 
 
-def quotients(numerators: ArrayLike, denominators: NDArray[Any]) -> Values:
+def quotients(numerators: ArrayLike, denominators: NDArray[Any]) -> Floats:
     """NaN where a denominator is 0."""
-    quotient: Values = np.divide(numerators, np.where(denominators > 0, denominators, np.nan))
+    quotient: Floats = np.divide(numerators, np.where(denominators > 0, denominators, np.nan))
     return quotient
 
 
-def agreement(counts: Rows, things: str) -> dict[str, float | Undefined]:
+def agreement(counts: Integers, things: str) -> dict[str, float | Undefined]:
     truth, result, correct = counts.tolist()
     return {
         "truth": truth,
@@ -34,7 +31,7 @@ def agreement(counts: Rows, things: str) -> dict[str, float | Undefined]:
     }
 
 
-def agreement_by_frame(frames: Rows, truth: Rows, result: Rows, correct: Rows) -> Columns:
+def agreement_by_frame(frames: Integers, truth: Integers, result: Integers, correct: Integers) -> Columns:
     return {
         "frame": frames,
         "truth": truth,
@@ -65,7 +62,7 @@ class RecallBy:
     def _bins(self, values: NDArray[Any]) -> NDArray[Any]:
         return values
 
-    def _headings(self, bins: Rows) -> Columns:
+    def _headings(self, bins: Integers) -> Columns:
         return {self._name: bins}
 
 
@@ -77,12 +74,12 @@ class RecallByOctave(RecallBy):
         exponents -= 1022
         return exponents
 
-    def _headings(self, bins: Rows) -> Columns:
+    def _headings(self, bins: Integers) -> Columns:
         return {f"{self._name}_from": np.floor(2.0 ** (bins - 1)), f"{self._name}_below": 2.0**bins}
 
 
 @kernel(allocates=False)
-def _tally(bins: Rows, counted: Flags, found: Flags, counts: Rows) -> None:
+def _tally(bins: Integers, counted: Flags, found: Flags, counts: Integers) -> None:
     """The columns of `counts` are: left out, missed, found."""
     for row in range(len(bins)):
         counts[np.uint64(min(max(bins[row], 0), _BINS - 1)), counted[row] * (1 + found[row])] += 1

@@ -4,19 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from scopescore.data.arrays import Columns, Integers
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.cells.links import Tracked
 from scopescore_plugins.cells.listings import error_rows, place_columns
 from scopescore_plugins.cells.pairing import Pairing
-from scopescore_plugins.cells.tallies import (
-    Columns,
-    RecallByOctave,
-    agreement,
-    agreement_by_frame,
-)
+from scopescore_plugins.cells.tallies import RecallByOctave, agreement, agreement_by_frame
 from scopescore_plugins.growing import Table
-from scopescore_plugins.kernels.keys import Rows
 
 
 class Tracking:
@@ -63,7 +58,7 @@ class Tracking:
         return Report(values | {f"long_term_{name}": value for name, value in long_term.items()}, tables)
 
 
-def _counts(truth: Tracked, result: Tracked) -> Rows:
+def _counts(truth: Tracked, result: Tracked) -> Integers:
     """The true, the result's and the correct links of each frame."""
     return np.array([truth.links.counts[0], result.links.counts[0], truth.links.counts[1]])
 

@@ -3,9 +3,10 @@
 import numpy as np
 
 from scopescore.data import Lineage
+from scopescore.data.arrays import Integers
 from scopescore.plugin import Undefined
 from scopescore_plugins.cells.cells import Cells
-from scopescore_plugins.kernels.keys import Rows, numbered
+from scopescore_plugins.kernels.keys import numbered
 
 _FIRST, _LAST, _LENGTH, _CHILDREN = range(4)
 """What is kept of a track. Its first and last frame are counted among the frames seen, from 0."""
@@ -68,7 +69,7 @@ class Tracks:
             "divisions": self._divisions if self._knows_parents else Undefined("the tracks name no parents"),
         }
 
-    def _rows(self, ids: Rows) -> Rows:
+    def _rows(self, ids: Integers) -> Integers:
         """Each track's row, after making room for new tracks and for greater lengths."""
         rows = [self._row_of.setdefault(track, len(self._row_of)) for track in ids.tolist()]
         if len(self._row_of) > len(self._tracks):
@@ -77,19 +78,19 @@ class Tracks:
             self._by_length = np.pad(self._by_length, (0, self._frames))
         return np.array(rows, np.int64)
 
-    def _count(self, rows: Rows, sign: int) -> None:
+    def _count(self, rows: Integers, sign: int) -> None:
         """Add tracks to the totals, or take them out before they change."""
         first, last, length, _ = self._tracks[rows].T
         np.add.at(self._by_length, length, sign)
         self._with_gaps += sign * int((length <= last - first).sum())
 
-    def _listed_parents(self, ids: Rows, lineage: Lineage) -> Rows:
+    def _listed_parents(self, ids: Integers, lineage: Lineage) -> Integers:
         if lineage is not self._lineage:
             self._lineage = lineage
             self._parent_of = dict(zip(lineage.label.tolist(), lineage.parent.tolist(), strict=True))
         return np.array([self._parent_of.get(track, 0) for track in ids.tolist()], np.int64)
 
-    def _begin(self, rows: Rows, parents: Rows, listed: bool) -> None:
+    def _begin(self, rows: Integers, parents: Integers, listed: bool) -> None:
         """Take in new tracks. A parent is a track that began earlier, or one that a lineage lists."""
         begins = self._tracks[rows, _FIRST]
         parent_rows = np.array([self._row_of.get(track, -1) for track in parents.tolist()], np.int64)

@@ -8,10 +8,9 @@ for in the smallest rectangle that holds its whole window.
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Integers
 from scopescore.errors import InputError
 from scopescore_plugins.kernels.compiler import kernel
-
-Integers = NDArray[np.int64]
 
 _MOST_NODES = 3 * 10**7
 

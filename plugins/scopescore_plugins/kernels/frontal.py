@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from numba import uint64
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.householder import Floats, Integers, clear, fold
+from scopescore_plugins.kernels.householder import clear, fold
 from scopescore_plugins.kernels.triangular import Triangle
 
 Light = tuple[Integers, Integers, Floats, Floats, float]

@@ -7,9 +7,9 @@ partner, and the place in the grid of the first lane. So neither kernel branches
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.nearest_tree import signed
 
 Order = NDArray[np.uint32]
@@ -27,13 +27,13 @@ def _cell(place: float) -> int:
 
 
 @kernel(inner=True)
-def _position(points: Values, row: int) -> tuple[float, float, float]:
+def _position(points: Floats, row: int) -> tuple[float, float, float]:
     at, axes = np.uint64(row), points.shape[1]
     return points[at, 0], points[at, 1] if axes > 1 else 0.0, points[at, 2] if axes > 2 else 0.0
 
 
 @kernel(inner=True)
-def _shape(points: Values, rows: Order, scale: Values) -> tuple[int, int, int]:
+def _shape(points: Floats, rows: Order, scale: Floats) -> tuple[int, int, int]:
     """The cells in a line, in a plane and in all: powers of two that cover the points, if few enough do."""
     spans_x = spans_y = spans_z = 1
     for axis in range(points.shape[1]):
@@ -62,9 +62,9 @@ def _shape(points: Values, rows: Order, scale: Values) -> tuple[int, int, int]:
 
 @kernel(inner=True)
 def _count_cells(
-    points: Values,
+    points: Floats,
     rows: Order,
-    scale: Values,
+    scale: Floats,
     width: int,
     plane: int,
     cells: int,
@@ -84,7 +84,7 @@ def _count_cells(
         starts[cell], total = total, total + starts[cell]
 
 
-def scratch(spans: Rows) -> tuple[Order, Order, Values]:
+def scratch(spans: Integers) -> tuple[Order, Order, Floats]:
     """Room for the grid of the largest frame: each cell's start, each point's cell, and x, y and z apart."""
     largest = int((spans[:, 3] - spans[:, 2]).max(initial=0))
     starts = np.empty(max(_CELLS_PER_POINT * largest, 64) + 3, np.uint32)
@@ -93,23 +93,23 @@ def scratch(spans: Rows) -> tuple[Order, Order, Values]:
 
 @kernel(allocates=False)
 def search(
-    truth: Values,
-    result: Values,
+    truth: Floats,
+    result: Floats,
     truth_order: Order,
     result_order: Order,
     in_grid: Order,
-    spans: Rows,
-    scale: Values | None,
+    spans: Integers,
+    scale: Floats | None,
     bound: float,
     axial: float,
     enough: int,
     most_pairs: int,
     most_tests: int,
-    counts: Rows,
-    hits: Rows,
+    counts: Integers,
+    hits: Integers,
     starts: Order,
     homes: Order,
-    near: Values,
+    near: Floats,
 ) -> tuple[int, int]:
     """Store the hits that fit before the last row. Returns the numbers of hits and pairs; -1 past a limit.
 
@@ -204,13 +204,13 @@ def _set_bits(bits: int) -> int:
 
 @kernel(allocates=False)
 def expand(
-    truth: Values,
-    result: Values,
+    truth: Floats,
+    result: Floats,
     in_grid: Order,
-    hits: Rows,
-    truth_rows: Rows,
-    result_rows: Rows,
-    squared: Values,
+    hits: Integers,
+    truth_rows: Integers,
+    result_rows: Integers,
+    squared: Floats,
 ) -> None:
     """Use up the hits, a pair for each bit."""
     hit = np.uint64(0)

@@ -2,14 +2,10 @@
 
 import math
 
-import numpy as np
 from numba import uint64
-from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 _NOTHING = 1e-180
 """A squared length that counts as 0, which keeps products clear of underflow."""

@@ -6,15 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore.data.ordering import ranks
 from scopescore_plugins.kernels.compiler import kernel, read_only
 from scopescore_plugins.kernels.lanes import prefetch
 
-Rows = NDArray[np.int64]
-Values = NDArray[np.float64]
 
-
-def numbered(keys: Rows) -> tuple[Rows, Rows]:
+def numbered(keys: Integers) -> tuple[Integers, Integers]:
     """The distinct keys, rising, and each key's place among them: `numpy.unique`, in linear time."""
     distinct, codes = _as_met(keys)
     order = distinct.argsort()
@@ -22,21 +20,21 @@ def numbered(keys: Rows) -> tuple[Rows, Rows]:
     return distinct[order], codes
 
 
-def totals(keys: Rows, *weights: Values | None) -> list[NDArray[Any]]:
+def totals(keys: Integers, *weights: Floats | None) -> list[NDArray[Any]]:
     """The distinct keys, rising, and each one's sum of each of `weights`. None counts its rows."""
     distinct, codes = _as_met(keys)
     order = distinct.argsort()
     return [distinct[order], *(np.bincount(codes, each)[order].astype(np.float64) for each in weights)]
 
 
-def earlier_rows(keys: Rows) -> Rows:
+def earlier_rows(keys: Integers) -> Integers:
     """For each row, the last row before it with the same key, or -1."""
     distinct, codes = _as_met(keys)
     _chain(codes, np.full(len(distinct), -1))
     return codes
 
 
-def sorted_by(keys: Rows, columns: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
+def sorted_by(keys: Integers, columns: Sequence[NDArray[Any]]) -> list[NDArray[Any]]:
     """The keys and then the columns, with their rows in the stable order of the keys.
 
     Rows are dealt out to their keys, which keeps to the cache where fetching them in order would not.
@@ -56,7 +54,7 @@ def sorted_by(keys: Rows, columns: Sequence[NDArray[Any]]) -> list[NDArray[Any]]
     return dealt
 
 
-def _as_met(keys: Rows) -> tuple[Rows, Rows]:
+def _as_met(keys: Integers) -> tuple[Integers, Integers]:
     """The distinct keys in the order in which they first occur, and each key's place among them."""
     keys, codes = read_only(keys, np.int64), np.empty(len(keys), np.int64)
     bits = min(len(keys).bit_length() + 1, 16)
@@ -69,7 +67,9 @@ def _as_met(keys: Rows) -> tuple[Rows, Rows]:
 
 
 @kernel(allocates=False)
-def _number(keys: Rows, slots: NDArray[np.uint32], shift: int, distinct: Rows, codes: Rows) -> int:
+def _number(
+    keys: Integers, slots: NDArray[np.uint32], shift: int, distinct: Integers, codes: Integers
+) -> int:
     """Fill a hash table of codes plus one. Returns the number of distinct keys, or -1 if they do not fit."""
     count, one, mask = 0, np.uint64(1), np.uint64(len(slots) - 1)
     for row in range(len(keys)):
@@ -88,7 +88,7 @@ def _number(keys: Rows, slots: NDArray[np.uint32], shift: int, distinct: Rows, c
 
 
 @kernel(allocates=False)
-def _renumber(codes: Rows, order: Rows, places: Rows) -> None:
+def _renumber(codes: Integers, order: Integers, places: Integers) -> None:
     for place in range(len(order)):
         places[order[place]] = place
     for row in range(len(codes)):
@@ -96,7 +96,7 @@ def _renumber(codes: Rows, order: Rows, places: Rows) -> None:
 
 
 @kernel(allocates=False)
-def _count_off(codes: Rows, starts: Rows) -> None:
+def _count_off(codes: Integers, starts: Integers) -> None:
     """Replace each code by its row's place in their stable order."""
     for row in range(len(codes)):
         starts[np.uint64(codes[row])] += 1
@@ -110,7 +110,7 @@ def _count_off(codes: Rows, starts: Rows) -> None:
 
 
 @kernel(allocates=False)
-def _deal(values: Rows, places: Rows, out: Rows) -> None:
+def _deal(values: Integers, places: Integers, out: Integers) -> None:
     width = len(values) // len(places)
     for row in range(len(places)):
         prefetch(out, places[min(row + 24, len(places) - 1)] * width)
@@ -123,7 +123,7 @@ def _deal(values: Rows, places: Rows, out: Rows) -> None:
 
 
 @kernel(allocates=False)
-def _chain(codes: Rows, latest: Rows) -> None:
+def _chain(codes: Integers, latest: Integers) -> None:
     for row in range(len(codes)):
         code = codes[row]
         codes[row], latest[code] = latest[code], row

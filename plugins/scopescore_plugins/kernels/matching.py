@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.data.ordering import distinct, ranks
 from scopescore.errors import InputError
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.lanes import prefetch
 
 MOST_STEPS = 2**33
@@ -27,7 +27,7 @@ _UNSEEN, _SETTLED, _CLOSED = -1, -2, -3
 """A column's state in a search, where it is not a place in the heap."""
 
 
-def greedy(truth: Rows, result: Rows, cost: Values) -> Rows:
+def greedy(truth: Integers, result: Integers, cost: Floats) -> Integers:
     """Go through the candidates by rising cost, and keep those whose two ends are still free.
 
     Ties go to the lower truth row, then the lower result row.
@@ -38,7 +38,7 @@ def greedy(truth: Rows, result: Rows, cost: Values) -> Rows:
     return graph.candidate.take(chosen[chosen >= 0])
 
 
-def optimal(truth: Rows, result: Rows, cost: Values) -> Rows:
+def optimal(truth: Integers, result: Integers, cost: Floats) -> Integers:
     """As many pairs as possible, and among those the least total cost. Costs may be negative."""
     # Searches end soonest when they start from the scarcer side of their group.
     rows, columns = int(truth.max(initial=-1)) + 1, int(result.max(initial=-1)) + 1
@@ -56,7 +56,7 @@ def optimal(truth: Rows, result: Rows, cost: Values) -> Rows:
     return by_truth.compress(by_truth >= 0)
 
 
-def heaviest(truth: Rows, result: Rows, weight: Values) -> Rows:
+def heaviest(truth: Integers, result: Integers, weight: Floats) -> Integers:
     """The greatest total weight, however few pairs that takes. No pair of weight 0 or less is chosen."""
     useful = np.flatnonzero(weight > 0)
     rows = distinct(truth[useful])
@@ -72,14 +72,14 @@ def heaviest(truth: Rows, result: Rows, weight: Values) -> Rows:
 class _Graph(NamedTuple):
     """Row r's edges are starts[r]:starts[r + 1], by rising cost and then column."""
 
-    starts: Rows
-    column: Rows
-    cost: Values
-    candidate: Rows
+    starts: Integers
+    column: Integers
+    cost: Floats
+    candidate: Integers
     columns: int
 
 
-def _graph(row: Rows, column: Rows, cost: Values) -> _Graph:
+def _graph(row: Integers, column: Integers, cost: Floats) -> _Graph:
     edges = len(row)
     starts = np.zeros(row.max(initial=-1) + 2, np.int64)
     columns = int(column.max(initial=-1)) + 1
@@ -88,7 +88,7 @@ def _graph(row: Rows, column: Rows, cost: Values) -> _Graph:
     return graph
 
 
-def _assign(row: Rows, column: Rows, cost: Values) -> tuple[Rows, NDArray[np.bool_]]:
+def _assign(row: Integers, column: Integers, cost: Floats) -> tuple[Integers, NDArray[np.bool_]]:
     """A largest matching, and the crowded rows: those that some largest matching leaves out.
 
     The pairs of all other rows have the least total cost.
@@ -121,7 +121,13 @@ def _group(leader: Nodes, node: np.uint32) -> np.uint32:
 
 @kernel(allocates=False)
 def _orient(
-    truth: Rows, result: Rows, truths: int, leader: Nodes, surplus: Nodes, row: Rows, column: Rows
+    truth: Integers,
+    result: Integers,
+    truths: int,
+    leader: Nodes,
+    surplus: Nodes,
+    row: Integers,
+    column: Integers,
 ) -> None:
     """Number the results after the truths, and make each connected group's scarcer side its rows."""
     for edge in range(len(truth)):
@@ -141,7 +147,13 @@ def _orient(
 
 @kernel(allocates=False)
 def _arrange(
-    row: Rows, column: Rows, cost: Values, starts: Rows, columns: Rows, costs: Values, candidates: Rows
+    row: Integers,
+    column: Integers,
+    cost: Floats,
+    starts: Integers,
+    columns: Integers,
+    costs: Floats,
+    candidates: Integers,
 ) -> None:
     for edge in range(len(row)):
         starts[row[edge]] += 1
@@ -170,7 +182,7 @@ def _arrange(
 
 
 @kernel(allocates=False)
-def _propose(starts: Rows, column: Rows, cost: Values, owner: Rows, chosen: Rows) -> None:
+def _propose(starts: Integers, column: Integers, cost: Floats, owner: Integers, chosen: Integers) -> None:
     """Deferred acceptance. Both sides rank by one order, so it is greedy without a full sort."""
     for newcomer in range(len(chosen)):
         row, edge = newcomer, starts[newcomer]
@@ -187,7 +199,7 @@ def _propose(starts: Rows, column: Rows, cost: Values, owner: Rows, chosen: Rows
 
 
 @kernel(allocates=False)
-def _take_cheapest(starts: Rows, column: Rows, owner: Rows, chosen: Rows) -> None:
+def _take_cheapest(starts: Integers, column: Integers, owner: Integers, chosen: Integers) -> None:
     """Give each column to the first row that likes it best."""
     for row in range(len(chosen)):
         edge = starts[row]
@@ -197,16 +209,16 @@ def _take_cheapest(starts: Rows, column: Rows, owner: Rows, chosen: Rows) -> Non
 
 @kernel(allocates=False)
 def _augment(
-    starts: Rows,
-    column: Rows,
-    cost: Values,
-    roots: Rows,
-    owner: Rows,
-    chosen: Rows,
-    price: Values,
-    state: Rows,
-    whole_scratch: Rows,
-    real_scratch: Values,
+    starts: Integers,
+    column: Integers,
+    cost: Floats,
+    roots: Integers,
+    owner: Integers,
+    chosen: Integers,
+    price: Floats,
+    state: Integers,
+    whole_scratch: Integers,
+    real_scratch: Floats,
 ) -> int:
     """Pair each root along the cheapest path to a free column. Returns how many roots it got through.
 

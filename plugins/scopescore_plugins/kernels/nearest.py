@@ -10,17 +10,15 @@ from functools import cached_property
 from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore_plugins.kernels import nearest_sieve, nearest_walk
 from scopescore_plugins.kernels.compiler import read_only
 from scopescore_plugins.kernels.nearest_build import SHARE, build, in_shares
 from scopescore_plugins.kernels.nearest_tree import LEAF, STOP
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 One = TypeVar("One")
 Other = TypeVar("Other")
 

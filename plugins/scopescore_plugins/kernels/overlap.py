@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.data import Masks
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values, numbered
+from scopescore_plugins.kernels.keys import numbered
 from scopescore_plugins.kernels.lanes import first_lane, prefetch
 
 MOST_RUNS = 2**26
@@ -24,9 +25,9 @@ MOST_RUNS = 2**26
 
 Side = Literal["truth", "result"]
 
-_Sides = tuple[NDArray[np.int32], Rows, NDArray[np.int32], Rows]
+_Sides = tuple[NDArray[np.int32], Integers, NDArray[np.int32], Integers]
 """The truth's `runs` and `run_object`, then the result's."""
-_Table = tuple[Rows, Rows, int]
+_Table = tuple[Integers, Integers, int]
 """A hash table's keys, 0 where it is free, their pixels, and the bits of a hash that it has no use for."""
 _NO_PAIR = 1
 """The key for runs that do not meet, which spares a branch. The keys of pairs follow."""
@@ -38,18 +39,18 @@ class Objects:
 
     name: str
     shape: tuple[int, ...]
-    label: Rows
-    size: Rows
+    label: Integers
+    size: Integers
     """In pixels."""
     runs: NDArray[np.int32]
     """The start and stop of each run, in the flattened image."""
-    run_object: Rows
+    run_object: Integers
 
     def __len__(self) -> int:
         return len(self.label)
 
     @cached_property
-    def centroid(self) -> Values:
+    def centroid(self) -> Floats:
         """A row of x (the column), y and, in a volume, z for each object."""
         sums = np.zeros((len(self), 3))
         _sum_positions(self.runs, self.run_object, self.shape[-1], self.shape[-2], sums)
@@ -62,28 +63,28 @@ class Overlap:
 
     truth: Objects
     result: Objects
-    truth_row: Rows
-    result_row: Rows
-    pixels: Rows
+    truth_row: Integers
+    result_row: Integers
+    pixels: Integers
 
     @cached_property
-    def iou(self) -> Values:
+    def iou(self) -> Floats:
         union = self.truth.size[self.truth_row] + self.result.size[self.result_row] - self.pixels
         return self.pixels / union
 
     @cached_property
-    def covers(self) -> Rows:
+    def covers(self) -> Integers:
         """The pairs in which the result object holds more than half of the truth object."""
         return (2 * self.pixels > self.truth.size[self.truth_row]).nonzero()[0]
 
     @cached_property
-    def splits(self) -> Rows:
+    def splits(self) -> Integers:
         """The truth objects that hold more than half of each of two or more result objects."""
         holders = self.truth_row[2 * self.pixels > self.result.size[self.result_row]]
         return (np.bincount(holders) > 1).nonzero()[0]
 
     @cached_property
-    def merges(self) -> Rows:
+    def merges(self) -> Integers:
         """The result objects that hold more than half of each of two or more truth objects."""
         return (np.bincount(self.result_row[self.covers]) > 1).nonzero()[0]
 
@@ -171,7 +172,7 @@ def _find_runs(
     flags: NDArray[np.uint8],
     words: NDArray[np.uint64],
     runs: NDArray[np.int32],
-    labels: Rows,
+    labels: Integers,
 ) -> tuple[int, int]:
     """Go on from line `first` and run `count`, while whole lines fit before the last place. Returns both."""
     height, width = lines.shape
@@ -204,13 +205,15 @@ def _find_runs(
 
 
 @kernel(allocates=False)
-def _sum_lengths(runs: NDArray[np.int32], run_object: Rows, size: Rows) -> None:
+def _sum_lengths(runs: NDArray[np.int32], run_object: Integers, size: Integers) -> None:
     for run in range(len(runs)):
         size[np.uint64(run_object[run])] += runs[run, 1] - runs[run, 0]
 
 
 @kernel(allocates=False)
-def _sum_positions(runs: NDArray[np.int32], run_object: Rows, width: int, height: int, sums: Values) -> None:
+def _sum_positions(
+    runs: NDArray[np.int32], run_object: Integers, width: int, height: int, sums: Floats
+) -> None:
     y = z = offset = 0
     for run in range(len(runs)):
         while runs[run, 0] >= offset + width:

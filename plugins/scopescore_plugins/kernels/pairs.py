@@ -13,11 +13,11 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.data.ordering import stable_order
 from scopescore.errors import InputError
 from scopescore_plugins.kernels import grid
 from scopescore_plugins.kernels.compiler import read_only
-from scopescore_plugins.kernels.keys import Rows, Values
 
 Outcome = TypeVar("Outcome")
 
@@ -35,18 +35,18 @@ _NARROWEST_CELL = 1e-6
 class Pairs(NamedTuple):
     """Rows of both sides and their squared distance, by rising frame and then truth row."""
 
-    truth: Rows
-    result: Rows
-    squared: Values
+    truth: Integers
+    result: Integers
+    squared: Floats
 
 
 def by_runs(
     task: Callable[[Pairs], Outcome],
-    truth: Values,
-    result: Values,
+    truth: Floats,
+    result: Floats,
     radius: float,
-    truth_frame: Rows | None,
-    result_frame: Rows | None,
+    truth_frame: Integers | None,
+    result_frame: Integers | None,
     *,
     axial: float | None = None,
     strict: bool = False,
@@ -73,7 +73,7 @@ def by_runs(
     return work.parallel(run, search.tasks, "pairing" if len(search.tasks) > 1 else "")
 
 
-def neighbour_counts(points: Values, frame: Rows | None, radius: float, most: int) -> Rows:
+def neighbour_counts(points: Floats, frame: Integers | None, radius: float, most: int) -> Integers:
     """For each point, how many others of its frame are at most `radius` away, counted up to `most`."""
     search = _Search(points, points, frame, frame, radius, None, False)
     # Asking in the grid's own order keeps the strips in the cache.
@@ -87,10 +87,10 @@ def neighbour_counts(points: Values, frame: Rows | None, radius: float, most: in
 class _Search:
     def __init__(
         self,
-        truth: Values,
-        result: Values,
-        truth_frame: Rows | None,
-        result_frame: Rows | None,
+        truth: Floats,
+        result: Floats,
+        truth_frame: Integers | None,
+        result_frame: Integers | None,
         radius: float,
         axial: float | None,
         strict: bool,
@@ -127,7 +127,7 @@ class _Search:
         self.limit = max(MOST_PAIRS, PAIRS_PER_POINT * (len(truth) + len(result)))
         self.found: list[int] = []
 
-    def hits(self, task: slice) -> tuple[Rows, int]:
+    def hits(self, task: slice) -> tuple[Integers, int]:
         """The task's hits, and how many pairs they hold."""
         spans = self.spans[task]
         room = 2 * int((spans[:, 1] - spans[:, 0]).sum()) + 1
@@ -139,7 +139,7 @@ class _Search:
             hits, count, pairs = self.run(task, count, self.limit + 1)
         return hits[:count], pairs
 
-    def run(self, task: slice, room: int, enough: int) -> tuple[Rows, int, int]:
+    def run(self, task: slice, room: int, enough: int) -> tuple[Integers, int, int]:
         hits, tests = np.empty((room + 1, 2), np.int64), _TESTS_PER_PAIR * self.limit
         limits = enough, self.limit if room else tests, tests
         spans = self.spans[task]
@@ -169,7 +169,7 @@ def squared_bound(radius: float, strict: bool) -> float:
     return bound
 
 
-def _by_frame(frame: Rows | None, count: int) -> tuple[grid.Order, Rows, Rows]:
+def _by_frame(frame: Integers | None, count: int) -> tuple[grid.Order, Integers, Integers]:
     """The rows in order of frame, the distinct frames, and where among those rows each begins and ends."""
     order = np.arange(count, dtype=np.uint32)
     if frame is None or not count:

@@ -3,12 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 @kernel(inner=True)

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers
+from scopescore_plugins.kernels.nearest import Index
 from scopescore_plugins.kernels.nearest_tree import CHILD, LEAF, START, STOP
 
 Tree = tuple[Floats, NDArray[Any], Floats, Integers, Integers]

@@ -9,10 +9,9 @@ import numpy as np
 from numba import uint64
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 Triangle = tuple[NDArray[np.void], Integers, Integers, int, Floats, int]
 """Nodes, fronts, where each node's rows start, where this piece of them starts, its values, dimensions."""
 

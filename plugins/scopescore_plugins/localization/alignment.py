@@ -7,10 +7,11 @@ import numpy as np
 
 from scopescore import work
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Scorer, Undefined, log
 from scopescore_plugins.growing import Column, Table
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers
+from scopescore_plugins.kernels.nearest import Index
 from scopescore_plugins.localization.declarations import RmsmdParameters
 from scopescore_plugins.localization.frames import FramePairing, places
 from scopescore_plugins.localization.sides import Sides, coordinates

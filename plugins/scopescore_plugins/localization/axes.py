@@ -1,8 +1,8 @@
 """Telling lateral from axial, in whichever order the columns are stored."""
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats
 from scopescore.errors import InputError
-from scopescore_plugins.kernels.nearest import Floats
 
 
 def in_xyz(points: Points, other: Points) -> Floats:

@@ -2,26 +2,24 @@
 
 import math
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.data import Points
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.plugin import Block, Report, Scorer, Undefined
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers, Nearest, side_by_side
+from scopescore_plugins.kernels.nearest import Index, Nearest, side_by_side
 from scopescore_plugins.localization.alignment import Aligned
 from scopescore_plugins.localization.declarations import RmsmdParameters
 from scopescore_plugins.localization.frames import FramePairing, frames_of, places
 from scopescore_plugins.localization.neighbours import Partners, empty_side
 from scopescore_plugins.localization.runs import ROWS_PER_RUN, in_frame_order, runs
 from scopescore_plugins.localization.sides import Sides
-
-Columns = dict[str, NDArray[Any]]
 
 
 def open_rmsmd(parameters: RmsmdParameters) -> Scorer:

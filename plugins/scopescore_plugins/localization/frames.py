@@ -1,14 +1,12 @@
 """Which points of two tables belong to the same frame."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scopescore.data import Points
+from scopescore.data.arrays import Integers
 from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
 from scopescore.plugin import Block
-
-Integers = NDArray[np.int64]
 
 
 class FramePairing:

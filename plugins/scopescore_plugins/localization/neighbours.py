@@ -5,9 +5,10 @@ from typing import Literal
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats
 from scopescore.plugin import Block, Undefined
 from scopescore_plugins.growing import Column
-from scopescore_plugins.kernels.nearest import Floats, Found, Index
+from scopescore_plugins.kernels.nearest import Found, Index
 from scopescore_plugins.localization.sides import Part, Side, Sides
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scopescore_plugins.kernels.keys import Rows, Values, sorted_by
+from scopescore.data.arrays import Floats, Integers
+from scopescore_plugins.kernels.keys import sorted_by
 
 ROWS_PER_RUN = 2**15
 
@@ -13,15 +14,15 @@ ROWS_PER_RUN = 2**15
 class Ordered(NamedTuple):
     """One side's points and the places of their frames, in frame order if they fill more than one run."""
 
-    points: Values
-    places: Rows
-    former_rows: Rows | None
+    points: Floats
+    places: Integers
+    former_rows: Integers | None
     """None if no row has moved."""
 
-    def original(self, rows: Rows) -> Rows:
+    def original(self, rows: Integers) -> Integers:
         return rows if self.former_rows is None else self.former_rows.take(rows)
 
-    def during(self, first: int, stop: int, frames: int) -> tuple[Values, Rows]:
+    def during(self, first: int, stop: int, frames: int) -> tuple[Floats, Integers]:
         """The points of a run among so many frames, and their places within it."""
         if stop - first == frames:
             return self.points, self.places
@@ -29,7 +30,7 @@ class Ordered(NamedTuple):
         return self.points[rows], self.places[rows] - first
 
 
-def in_frame_order(points: Values, places: Rows, rows_in_all: int) -> Ordered:
+def in_frame_order(points: Floats, places: Integers, rows_in_all: int) -> Ordered:
     if rows_in_all <= 2 * ROWS_PER_RUN or not np.count_nonzero(places[1:] < places[:-1]):
         return Ordered(points, places, None)
     places, points, rows = sorted_by(places, [points, np.arange(len(places))])

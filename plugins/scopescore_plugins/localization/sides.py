@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, log
 from scopescore_plugins.growing import Column
 from scopescore_plugins.kernels.distinct import Positions
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers, side_by_side
+from scopescore_plugins.kernels.nearest import Index, side_by_side
 from scopescore_plugins.localization.frames import FramePairing
 
 

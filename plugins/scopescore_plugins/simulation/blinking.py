@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scopescore import work
-from scopescore_plugins.simulation.spots import Floats, Integers
+from scopescore.data.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import log
 from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.patches import add_patches
 from scopescore_plugins.simulation.optics import Optics
-from scopescore_plugins.simulation.spots import Floats, Integers, shape_of
+from scopescore_plugins.simulation.spots import shape_of
 
 _ROUNDING = 37.0
 """A spot is cut off where its Jacobian has fallen by exp(-37), which is less than a double resolves."""

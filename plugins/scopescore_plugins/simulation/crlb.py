@@ -1,13 +1,12 @@
 """The scorers of `crlb`."""
 
 from itertools import combinations
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaincinv
 
 from scopescore.data import Points
+from scopescore.data.arrays import Columns, Floats
 from scopescore.plugin import Block, Report, Scorer, Undefined, log
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.distinct import distinct_positions
@@ -15,10 +14,7 @@ from scopescore_plugins.simulation.camera import Camera
 from scopescore_plugins.simulation.collected import Collected
 from scopescore_plugins.simulation.fisher import Piece, Plan
 from scopescore_plugins.simulation.parameters import CrlbParameters
-from scopescore_plugins.simulation.spots import Floats
 from scopescore_plugins.simulation.ugia import report_singular, singular_reason
-
-Columns = dict[str, NDArray[Any]]
 
 _SINGULAR_MOVIE = "the movie's Fisher matrix is singular"
 

@@ -10,13 +10,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore_plugins.kernels import triangular
 from scopescore_plugins.kernels.dissection import group_leaders, trees
 from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.frontal import covariance_roots, factor_nodes
 from scopescore_plugins.simulation.camera import Camera, Spots, areas
-from scopescore_plugins.simulation.spots import Floats, Gaussian, Integers
+from scopescore_plugins.simulation.spots import Gaussian
 
 Outcome = TypeVar("Outcome")
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from scopescore import work
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, log, ratio
 from scopescore_plugins.kernels.distinct import Positions
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers
+from scopescore_plugins.kernels.nearest import Index
 from scopescore_plugins.localization.frames import require_shared_frame
 from scopescore_plugins.localization.neighbours import empty_side
 from scopescore_plugins.simulation.camera import Camera

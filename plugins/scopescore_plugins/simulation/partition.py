@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.kernels.distinct import distinct_positions
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers
+from scopescore_plugins.kernels.nearest import Index
 from scopescore_plugins.kernels.sharing import share
 from scopescore_plugins.localization.neighbours import empty_side
 from scopescore_plugins.simulation.collected import Collected

@@ -6,13 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Images, Points, Source
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import log
 from scopescore_plugins.simulation.camera import Camera, Spots
 from scopescore_plugins.simulation.chance import Purpose, generator
 from scopescore_plugins.simulation.film import Film
 from scopescore_plugins.simulation.parameters import MovieSettings
-from scopescore_plugins.simulation.spots import Floats, Integers
 from scopescore_plugins.simulation.ugia import Ugia, report_singular
 
 LIMITS = {"emitters": 5e6, "frames": 2e6, "activations": 5e6, "pixels in all images": 5e10}

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from scopescore.data import Images, Points
+from scopescore.data.arrays import Floats
 from scopescore.errors import InputError
 from scopescore.plugin import log
 from scopescore_plugins.kernels.distinct import distinct_positions
@@ -13,7 +14,6 @@ from scopescore_plugins.simulation.camera import Camera
 from scopescore_plugins.simulation.chance import Purpose, generator
 from scopescore_plugins.simulation.parameters import HelixParameters, MovieParameters, MovieSettings
 from scopescore_plugins.simulation.recording import Schedule, check_size, record
-from scopescore_plugins.simulation.spots import Floats
 
 Outputs = dict[str, Points | Images]
 

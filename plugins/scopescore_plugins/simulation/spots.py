@@ -4,16 +4,13 @@ import math
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore_plugins.kernels.patches import gaussian_patches
 from scopescore_plugins.optics import sigma_from_optics
 from scopescore_plugins.simulation.optics import Optics
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 class Shape(Protocol):

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import log
 from scopescore_plugins.kernels.triangular import DIAGONAL, GRAM, SOLVE, TRANSPOSED
 from scopescore_plugins.simulation.camera import Camera, Spots
 from scopescore_plugins.simulation.fisher import Plan
-from scopescore_plugins.simulation.spots import Floats, Integers
 
 _MOST_STEPS = 300
 _SHORTFALL = 1e-6

@@ -4,14 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from scopescore.data.arrays import Columns, Integers
 from scopescore.data.ordering import order_by
 from scopescore.errors import InputError
 from scopescore.events import log
-from scopescore.readers.cells.ids import Columns, Rows, chain_numbers
+from scopescore.readers.cells.ids import chain_numbers
 
 
 def with_tracks(
-    cells: Columns, source: Rows, target: Rows, tracked: bool | np.ndarray, path: Path
+    cells: Columns, source: Integers, target: Integers, tracked: bool | np.ndarray, path: Path
 ) -> Columns:
     """The cells with `id` and `parent`, from links between their rows, which may point either way in time.
 
@@ -46,7 +47,7 @@ def with_tracks(
     return cells | {"id": ids, "parent": parent}
 
 
-def _partners(ends: Rows, others: Rows, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _partners(ends: Integers, others: Integers, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Which rows are among the links' `ends`, and which are so with several different `others`."""
     partner, several = np.full(count, -1), np.zeros(count, bool)
     partner[ends] = others
@@ -54,7 +55,7 @@ def _partners(ends: Rows, others: Rows, count: int) -> tuple[np.ndarray, np.ndar
     return partner >= 0, several
 
 
-def with_families(cells: Columns, family: Rows, path: Path, advice: str) -> Columns:
+def with_families(cells: Columns, family: Integers, path: Path, advice: str) -> Columns:
     """Tracks from a number that relatives share, or -1. Only a number that never divides tells its links."""
     rows = order_by(family, cells["frame"])[np.count_nonzero(family < 0) :]
     families, frames = family.take(rows), cells["frame"].take(rows)

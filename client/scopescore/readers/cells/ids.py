@@ -1,20 +1,17 @@
 """Track ids for cells that are numbered only within their frame."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import Columns, Integers
 from scopescore.data.ordering import compact, distinct, ranks
 from scopescore.errors import InputError
 from scopescore.events import log
 
-Columns = dict[str, NDArray[Any]]
-Rows = NDArray[np.int64]
 
-
-def ids_from_table(cells: Columns, tracks: Columns, cells_path: Path, tracks_path: Path) -> Rows:
+def ids_from_table(cells: Columns, tracks: Columns, cells_path: Path, tracks_path: Path) -> Integers:
     """Each cell's id from the row of `tracks` with its frame and cell number, or else its own, or -1."""
     for columns, path in ((cells, cells_path), (tracks, tracks_path)):
         if "cell" not in columns:
@@ -31,7 +28,7 @@ def ids_from_table(cells: Columns, tracks: Columns, cells_path: Path, tracks_pat
     useful = ~strays & (tracks["id"] >= 0)
     rows, given = rows[useful], tracks["id"][useful]
     own = cells.get("id", np.full(len(cells["frame"]), -1))
-    ids: Rows = own.copy()
+    ids: Integers = own.copy()
     ids[rows] = given
     for row in rows[(ids[rows] != given) | ((own[rows] >= 0) & (own[rows] != given))][:1]:
         raise InputError(
@@ -42,7 +39,7 @@ def ids_from_table(cells: Columns, tracks: Columns, cells_path: Path, tracks_pat
     return ids
 
 
-def ids_from_predecessors(cells: Columns, path: Path) -> Rows:
+def ids_from_predecessors(cells: Columns, path: Path) -> Integers:
     """Follow each cell's number in the frame before; 0 means none. Of two claims, the first row's counts."""
     frames, place = distinct(cells["frame"]), ranks(cells["frame"])
     earlier = find_cells(cells, frames[place - 1], cells["previous"], path)
@@ -51,7 +48,7 @@ def ids_from_predecessors(cells: Columns, path: Path) -> Rows:
     return chain_numbers(len(place), earlier[heirs], heirs)
 
 
-def found_heirs(claims: NDArray[np.bool_], earlier: Rows, path: Path) -> Rows:
+def found_heirs(claims: NDArray[np.bool_], earlier: Integers, path: Path) -> Integers:
     """Those of the rows that name a predecessor whose predecessor is there."""
     heirs = np.flatnonzero(claims & (earlier >= 0))
     if lost := np.count_nonzero(claims) - len(heirs):
@@ -63,7 +60,7 @@ def found_heirs(claims: NDArray[np.bool_], earlier: Rows, path: Path) -> Rows:
     return heirs
 
 
-def chain_numbers(count: int, source: Rows, target: Rows) -> Rows:
+def chain_numbers(count: int, source: Integers, target: Integers) -> Integers:
     """A number from 1 for each of `count` rows, which the rows of one unbranched chain of links share."""
     origin = np.arange(count)
     origin[target] = source
@@ -72,11 +69,11 @@ def chain_numbers(count: int, source: Rows, target: Rows) -> Rows:
     further = np.empty_like(origin)
     while np.count_nonzero(origin.take(origin, out=further, mode="wrap") != origin):
         origin, further = further, origin
-    numbers: Rows = first.cumsum(out=further).take(origin)
+    numbers: Integers = first.cumsum(out=further).take(origin)
     return numbers
 
 
-def find_rows(keys: Rows, count: int) -> tuple[Rows, Rows]:
+def find_rows(keys: Integers, count: int) -> tuple[Integers, Integers]:
     """Where among the first `count` keys each later one is, or -1; and which of those first are repeated."""
     keys, span = compact(keys)
     row_of, rows = np.full(span, -1), np.arange(count)
@@ -84,7 +81,7 @@ def find_rows(keys: Rows, count: int) -> tuple[Rows, Rows]:
     return row_of.take(keys[count:]), rows[row_of.take(keys[:count]) != rows]
 
 
-def find_cells(cells: Columns, frame: Rows, cell: Rows, path: Path) -> Rows:
+def find_cells(cells: Columns, frame: Integers, cell: Integers, path: Path) -> Integers:
     """The row of `cells` with each (frame, cell), or -1."""
     keys, _ = compact(np.concatenate([cells["frame"], frame]))
     places, span = compact(np.concatenate([cells["cell"], cell]))

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Points, Source
+from scopescore.data.arrays import Columns
 from scopescore.data.ordering import distinct
 from scopescore.events import log
-from scopescore.readers.cells.ids import Columns
 from scopescore.readers.text import AXES, Table, TextTable
 
 

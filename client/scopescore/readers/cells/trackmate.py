@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from scopescore.data import Points, Source
+from scopescore.data.arrays import Columns
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.cells.files import note_unused
 from scopescore.readers.cells.graph import with_families, with_tracks
-from scopescore.readers.cells.ids import Columns, find_rows
+from scopescore.readers.cells.ids import find_rows
 from scopescore.readers.cells.positions import (
     cell_points,
     chosen_rows,

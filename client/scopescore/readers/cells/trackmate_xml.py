@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.data import Points, Source
+from scopescore.data.arrays import Columns
 from scopescore.data.numbers import whole_numbers
 from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers import limits
 from scopescore.readers.cells.graph import with_families
-from scopescore.readers.cells.ids import Columns
 from scopescore.readers.cells.positions import cell_points, chosen_rows, without_flat_z
 from scopescore.readers.cells.trackmate import EDGE, SPOT, divided, in_pixels, linked_spots
 from scopescore.readers.location import Location

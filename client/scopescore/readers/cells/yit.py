@@ -9,11 +9,12 @@ import numpy as np
 
 from scopescore import work
 from scopescore.data import Points, Source
+from scopescore.data.arrays import Columns
 from scopescore.data.frame_names import frame_number, stem
 from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import frames_of, note_unused, two_files
-from scopescore.readers.cells.ids import Columns, ids_from_predecessors, ids_from_table
+from scopescore.readers.cells.ids import ids_from_predecessors, ids_from_table
 from scopescore.readers.cells.positions import cell_points, read_columns
 from scopescore.readers.location import Location, digest
 from scopescore.readers.settings import MASK_SETTINGS, ReaderSettings

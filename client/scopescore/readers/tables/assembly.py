@@ -1,12 +1,12 @@
 """From a table's columns to points in nm."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Points, Source
+from scopescore.data.arrays import Columns
 from scopescore.errors import InputError, unknown_name
 from scopescore.events import log
 from scopescore.readers.corrections import note_pixel_size_unused, note_z_unscaled
@@ -17,7 +17,6 @@ from scopescore.readers.tables.roles import ATTRIBUTES, Column, assign
 from scopescore.readers.text import AXES, Table, is_number, key
 
 Pixel = tuple[float, float]
-Values = dict[str, NDArray[Any]]
 
 _WHOLE = ("frame", "track", "emitter", "activations", "parent")
 _MAY_BE_MISSING = ("track", "parent", "photons", "merged")
@@ -74,7 +73,7 @@ def to_points(
     )
 
 
-def _read(table: Table, roles: Mapping[str, Column]) -> Values:
+def _read(table: Table, roles: Mapping[str, Column]) -> Columns:
     places = {role: column.at for role, column in roles.items()}
     values = table.read_roles(places, _WHOLE, _MAY_BE_MISSING, text=["channel"])
     if "facultative" in values:
@@ -143,7 +142,7 @@ def _convert(
     return found.pop() or None
 
 
-def _in_channel(values: Values, format: TableFormat, wanted: str | None, table: Table) -> Values:
+def _in_channel(values: Columns, format: TableFormat, wanted: str | None, table: Table) -> Columns:
     """The rows of the wanted channel, or else of all that the program did not reject."""
     labels = values.pop("channel", None)
     if labels is None:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scopescore.data import Input, Masks, Points
+from scopescore.data.arrays import Integers
 from scopescore.report.overlay.outcomes import (
     IGNORED,
     JOINED,
@@ -15,7 +16,6 @@ from scopescore.report.overlay.outcomes import (
     WRONG,
     Codes,
     Outcomes,
-    Rows,
     Verdict,
     have_frames,
     in_xyz,
@@ -88,11 +88,11 @@ def _marked(errors: Table, ignored: Table | None, side: str) -> Table:
     }
 
 
-def _listed(data: Input, marked: Table, scored: Rows) -> Outcomes:
+def _listed(data: Input, marked: Table, scored: Integers) -> Outcomes:
     """Masks are looked up by label. Points need have no label, so they are looked up by position."""
     axes = [axis for axis in "xyz" if axis in marked]
 
-    def codes(frame: int | None, keys: Rows) -> Codes:
+    def codes(frame: int | None, keys: Integers) -> Codes:
         if frame is not None and frame not in scored:
             return np.full(len(keys), IGNORED, np.uint8)
         here = np.flatnonzero(marked["frame"] == frame) if frame is not None else slice(None)

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Input, Points
+from scopescore.data.arrays import Integers
 from scopescore.scores import Table
 
-Rows = NDArray[np.int64]
 Codes = NDArray[np.uint8]
 
 # The viewer's script has the same numbers.
@@ -25,9 +25,9 @@ WORDS = {"found": "found", "missed": "missed", "correct": "correct", "false": "f
 class Outcomes:
     """The codes of one side's objects."""
 
-    of: Callable[[int | None, Rows], Codes]
+    of: Callable[[int | None, Integers], Codes]
     """Given a frame and its objects, which are the rows of points or the labels of an image."""
-    error_frames: Rows
+    error_frames: Integers
     """The frame of each error."""
 
 
@@ -40,13 +40,13 @@ class Verdict:
     """One metric's view of one result."""
 
     title: str
-    frames: Rows | None
+    frames: Integers | None
     """The frames that were scored, or None if all were pooled."""
     truth: Outcomes = field(default_factory=_unjudged)
     result: Outcomes = field(default_factory=_unjudged)
     words: Mapping[str, str] = field(default_factory=dict)
     """What the legend calls each class that this metric knows."""
-    partners: Rows | None = None
+    partners: Integers | None = None
     """For each row of the result, its partner's row in the truth, or -1."""
     links: Table | None = None
     """The missed and wrong links."""
@@ -57,7 +57,7 @@ class Verdict:
     fingerprint: bytes | None = None
     """Equal for two verdicts that would be drawn alike."""
 
-    def errors(self, frames: Rows) -> Rows:
+    def errors(self, frames: Integers) -> Integers:
         """How many each of `frames` has."""
         links = [self.links["frame"]] if self.links else []
         every = np.sort(np.concatenate([self.truth.error_frames, self.result.error_frames, *links]))

@@ -7,17 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Points
+from scopescore.data.arrays import Integers
 from scopescore.report.details import NEAREST
-from scopescore.report.overlay.outcomes import (
-    CORRECT,
-    IGNORED,
-    WORDS,
-    WRONG,
-    Outcomes,
-    Rows,
-    Verdict,
-    have_frames,
-)
+from scopescore.report.overlay.outcomes import CORRECT, IGNORED, WORDS, WRONG, Outcomes, Verdict, have_frames
 from scopescore.scores import Score, Table
 
 
@@ -36,13 +28,13 @@ def _by_row(points: Points, *assignments: tuple[NDArray[Any] | slice, int]) -> O
     return Outcomes(lambda _, rows: codes[rows], frames)
 
 
-def _partners(result: Points, pairs: Table) -> Rows:
+def _partners(result: Points, pairs: Table) -> Integers:
     partners = np.full(len(result), -1)
     partners[pairs["result"]] = pairs["truth"]
     return partners
 
 
-def _both_ways(name: str, frames: Rows, numbered: bool, **fields: Any) -> Iterator[Verdict]:
+def _both_ways(name: str, frames: Integers, numbered: bool, **fields: Any) -> Iterator[Verdict]:
     """A frame of localizations is sparse, and only all of them together show the structure."""
     if numbered:
         yield Verdict(title=f"{name}, frame by frame", frames=frames, **fields)

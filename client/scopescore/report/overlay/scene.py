@@ -13,11 +13,12 @@ from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.data import Masks
+from scopescore.data.arrays import Integers
 from scopescore.errors import InputError
 from scopescore.events import log, plain
 from scopescore.report.details import Detailed
 from scopescore.report.overlay import backdrops
-from scopescore.report.overlay.outcomes import JOINED, WRONG, Codes, Rows, Verdict
+from scopescore.report.overlay.outcomes import JOINED, WRONG, Codes, Verdict
 from scopescore.report.overlay.shapes import Shapes, shapes
 
 MOST_FRAMES = 1000
@@ -72,7 +73,7 @@ class Scene:
             "notes": self._notes(stops, len(frames), bool(errors.any())),
         }
 
-    def _frames(self) -> tuple[Rows, Rows, Rows]:
+    def _frames(self) -> tuple[Integers, Integers, Integers]:
         """The frames, each result's errors in them, and the order in which they deserve a place."""
         if self._pooled:
             return np.zeros(1, np.int64), np.zeros((len(self.judged), 1), np.int64), np.zeros(1, np.int64)
@@ -216,7 +217,7 @@ def _bounds(positions: list[NDArray[np.float64]]) -> backdrops.Box | None:
 
 def _window(
     sides: list[Shapes], codes: tuple[Codes, Codes], box: backdrops.Box, most: int
-) -> tuple[backdrops.Box, list[Rows]]:
+) -> tuple[backdrops.Box, list[Integers]]:
     """The largest square about the densest errors with at most `most` objects a side, and their rows."""
     wrong = [np.flatnonzero(each % JOINED == WRONG) for each in codes]
     step, fullest = sum(map(len, wrong)) // _SAMPLE + 1, max(sides, key=len)

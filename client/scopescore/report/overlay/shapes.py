@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from scopescore.data import Input, Masks, Points
+from scopescore.data.arrays import Integers
 from scopescore.report.details import ROW
-from scopescore.report.overlay.outcomes import Rows, in_xyz
+from scopescore.report.overlay.outcomes import in_xyz
 from scopescore.report.overlay.tracing import outlines
 
 _DENSE_LABELS = 2**20
@@ -18,7 +19,7 @@ _DENSE_LABELS = 2**20
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
-    keys: Rows
+    keys: Integers
     """Rising rows of the points, or labels of the image."""
     centres: NDArray[np.float64]
     image: NDArray[Any] | None = None
@@ -28,11 +29,11 @@ class Shapes:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def reach(self, centre: NDArray[np.float64], rows: Rows | slice) -> NDArray[np.float64]:
+    def reach(self, centre: NDArray[np.float64], rows: Integers | slice) -> NDArray[np.float64]:
         """Half the side of the square about `centre` that each of these objects lies on."""
         return np.asarray(np.maximum(*np.abs(self.centres[rows] - centre).T))
 
-    def within(self, centre: NDArray[np.float64], half: float) -> Rows:
+    def within(self, centre: NDArray[np.float64], half: float) -> Integers:
         """The objects inside such a square."""
         x = self.centres[:, 0]
         near = np.flatnonzero((x >= centre[0] - half) & (x <= centre[0] + half))

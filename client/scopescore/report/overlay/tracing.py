@@ -7,7 +7,7 @@ import numpy as np
 from contourpy import contour_generator
 from numpy.typing import NDArray
 
-from scopescore.report.overlay.outcomes import Rows
+from scopescore.data.arrays import Integers
 
 Outline = list[list[Any]]
 """Closed lines, each as [x, y, steps] in half pixels.
@@ -18,7 +18,7 @@ A step is one letter, from a for (-2, -2) to y for (2, 2), with y running fastes
 _STRIP_PIXELS = 2**16
 
 
-def outlines(image: NDArray[Any], boxes: Rows) -> list[Outline]:
+def outlines(image: NDArray[Any], boxes: Integers) -> list[Outline]:
     """Each object as seen along z. A box is its value in `image`, then the start and stop along each axis."""
     found: list[Outline] = [[] for _ in boxes]
     for rows in _strips(boxes):
@@ -27,7 +27,7 @@ def outlines(image: NDArray[Any], boxes: Rows) -> list[Outline]:
     return found
 
 
-def _strips(boxes: Rows) -> Iterator[list[int]]:
+def _strips(boxes: Integers) -> Iterator[list[int]]:
     """Objects of like width, to be traced one below the other: a call costs more than a small object does."""
     heights, widths = (boxes[:, -3] - boxes[:, -4] + 1).tolist(), (boxes[:, -1] - boxes[:, -2]).tolist()
     rows: list[int] = []
@@ -42,7 +42,7 @@ def _strips(boxes: Rows) -> Iterator[list[int]]:
         yield rows
 
 
-def _lines(image: NDArray[Any], boxes: Rows) -> Iterator[tuple[int, list[Any]]]:
+def _lines(image: NDArray[Any], boxes: Integers) -> Iterator[tuple[int, list[Any]]]:
     """Each line, after its object's place in `boxes`."""
     tops = np.cumsum([1, *(boxes[:, -3] - boxes[:, -4] + 1)])
     strip = np.zeros((tops[-1], (boxes[:, -1] - boxes[:, -2]).max() + 2))

@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin import Undefined, ratio
 from scopescore_plugins.cells.ctc.declaration import TOLERANCES
 from scopescore_plugins.cells.ctc.graph import Matches
 from scopescore_plugins.cells.forest import Forest, looked_up
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values, numbered
+from scopescore_plugins.kernels.keys import numbered
 
 
 def biological_scores(truth: Forest, result: Forest, matches: Matches) -> dict[str, float | Undefined]:
@@ -48,7 +49,7 @@ def _followed_tracks(truth: Forest, result: Forest, matches: Matches) -> dict[st
     }
 
 
-def _mean_of_best(track: Rows, fraction: Values, tracks: int) -> float | Undefined:
+def _mean_of_best(track: Integers, fraction: Floats, tracks: int) -> float | Undefined:
     if not tracks:
         return Undefined("the truth has no track")
     best = np.zeros(tracks)
@@ -81,7 +82,9 @@ def _agreeing_divisions(truth: Forest, result: Forest, matches: Matches) -> list
     return counts
 
 
-def _meeting(truth: Forest, result: Forest, matches: Matches, own: Rows, others: Rows) -> tuple[Rows, Rows]:
+def _meeting(
+    truth: Forest, result: Forest, matches: Matches, own: Integers, others: Integers
+) -> tuple[Integers, Integers]:
     """The pairs of tracks that match in one of the truth's `own` objects or of the result's `others`."""
     objects = np.concatenate([own, matches.truth_of[others]])
     objects = objects[looked_up(matches.result_of, objects) >= 0]

@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore_plugins.cells.ctc.graph import Matches
 from scopescore_plugins.cells.forest import Forest, looked_up
 from scopescore_plugins.cells.listings import error_rows
-from scopescore_plugins.cells.tallies import Columns
-from scopescore_plugins.kernels.keys import Rows, Values
 
 IN_RESULT = ("fp", "ed")
 """The errors that are found among the result's objects. All others are among the truth's."""
@@ -17,13 +16,13 @@ IN_RESULT = ("fp", "ed")
 class Located(NamedTuple):
     """One side's objects."""
 
-    frame: Rows
-    label: Rows
-    position: Values
+    frame: Integers
+    label: Integers
+    position: Floats
     forest: Forest | None
 
 
-def error_table(errors: dict[str, Rows], truth: Located, result: Located, matches: Matches) -> Columns:
+def error_table(errors: dict[str, Integers], truth: Located, result: Located, matches: Matches) -> Columns:
     """`from_` is where an edge starts or, for a cut, the first true object under the same cover."""
     by_kind = {}
     for kind, rows in errors.items():

@@ -9,21 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin import Undefined, ratio
 from scopescore_plugins.cells.ctc.graph import Matches
 from scopescore_plugins.cells.forest import Forest
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.compiler import kernel
-from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, totals
+from scopescore_plugins.kernels.keys import earlier_rows, totals
 
 
 class Spans(NamedTuple):
     """Both ends are included."""
 
-    low: Rows
-    high: Rows
+    low: Integers
+    high: Integers
 
-    def take(self, rows: Rows) -> "Spans":
+    def take(self, rows: Integers) -> "Spans":
         return Spans(self.low[rows], self.high[rows])
 
 
@@ -58,14 +59,14 @@ def identity_scores(truth: Forest, result: Forest, matches: Matches) -> dict[str
     }
 
 
-def _best_pairing(own: Rows, other: Rows, shared: Values) -> int:
+def _best_pairing(own: Integers, other: Integers, shared: Floats) -> int:
     """Its matches. Most identities have a single candidate, and are spared the search."""
     contested = (np.bincount(own)[own] > 1) | (np.bincount(other)[other] > 1)
     chosen = matching.heaviest(own[contested], other[contested], shared[contested])
     return int(shared[~contested].sum() + shared[contested][chosen].sum())
 
 
-def _identities(side: Forest) -> tuple[Rows, Spans]:
+def _identities(side: Forest) -> tuple[Integers, Spans]:
     """Each object's identity, and each track's span."""
     head, low, size = np.arange(len(side)), np.empty(len(side), np.int64), np.ones(len(side), np.int64)
     _number_depth_first(
@@ -74,15 +75,15 @@ def _identities(side: Forest) -> tuple[Rows, Spans]:
     return head[side.track], Spans(low, low + size - 1)
 
 
-def _line_totals(spans: Spans, weights: Values | Rows) -> Values:
+def _line_totals(spans: Spans, weights: Floats | Integers) -> Floats:
     """For each span, the weight of those that begin by its end, less those that end before it."""
     begun = np.bincount(spans.low, weights, len(weights)).cumsum()
     ended = np.bincount(spans.high + 1, weights, len(weights) + 1).cumsum()
-    total: Values = begun[spans.high] - ended[spans.low]
+    total: Floats = begun[spans.high] - ended[spans.low]
     return total
 
 
-def _shared_by_lines(own: Spans, other: Spans, shared: Values) -> Values:
+def _shared_by_lines(own: Spans, other: Spans, shared: Floats) -> Floats:
     """For each pair, the matches of all pairs that overlap it on both sides: `_line_totals` in two axes."""
     total = np.zeros(len(shared))
     for keys, limits, sign in ((own.low, own.high, 1.0), (own.high + 1, own.low, -1.0)):
@@ -93,7 +94,13 @@ def _shared_by_lines(own: Spans, other: Spans, shared: Values) -> Values:
 
 @kernel(allocates=False)
 def _number_depth_first(
-    eldest_first: Rows, parent: Rows, children: Rows, head: Rows, low: Rows, size: Rows, free: Rows
+    eldest_first: Integers,
+    parent: Integers,
+    children: Integers,
+    head: Integers,
+    low: Integers,
+    size: Integers,
+    free: Integers,
 ) -> None:
     for place in range(len(eldest_first) - 1, -1, -1):
         track = eldest_first[place]
@@ -116,15 +123,15 @@ def _number_depth_first(
 
 @kernel(allocates=False)
 def _sweep(
-    by_key: Rows,
-    keys: Rows,
-    by_limit: Rows,
-    limits: Rows,
-    low: Rows,
-    high: Rows,
-    weights: Values,
-    trees: Values,
-    total: Values,
+    by_key: Integers,
+    keys: Integers,
+    by_limit: Integers,
+    limits: Integers,
+    low: Integers,
+    high: Integers,
+    weights: Floats,
+    trees: Floats,
+    total: Floats,
 ) -> None:
     """Add to each pair the weights of those whose key is within its limit and whose span overlaps its own.
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from scopescore import work
 from scopescore.data import Masks
+from scopescore.data.arrays import Columns, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, ratio
 from scopescore_plugins.cells.cells import SIDES, LabelCheck, count_in
@@ -15,9 +16,8 @@ from scopescore_plugins.cells.ctc.graph import Matches, edge_errors, object_erro
 from scopescore_plugins.cells.ctc.identity import identity_scores
 from scopescore_plugins.cells.ctc.outlines import outline_overlaps, require_result
 from scopescore_plugins.cells.forest import Census, Forest
-from scopescore_plugins.cells.tallies import Columns, quotients
+from scopescore_plugins.cells.tallies import quotients
 from scopescore_plugins.growing import Column
-from scopescore_plugins.kernels.keys import Rows
 from scopescore_plugins.kernels.overlap import block_overlap
 
 Scores = dict[str, float | Undefined]
@@ -112,7 +112,7 @@ class Ctc:
             return Undefined("neither side has a track table")
         return Undefined(f"the {'truth' if truth is None else 'result'} has no track table")
 
-    def _accuracies(self, errors: dict[str, Rows], truth: Forest | None) -> Scores:
+    def _accuracies(self, errors: dict[str, Integers], truth: Forest | None) -> Scores:
         counts = {"vertices": len(self._cover)} | {kind: len(rows) for kind, rows in errors.items()}
         if truth is not None:
             counts["edges"] = int((truth.earlier >= 0).sum())
@@ -123,7 +123,7 @@ class Ctc:
             values[name] = (no_edges if name == "lnk" else no_objects) if np.isnan(value) else float(value)
         return values
 
-    def _frames(self, errors: dict[str, Rows], truth: Forest | None) -> Columns:
+    def _frames(self, errors: dict[str, Integers], truth: Forest | None) -> Columns:
         frames = np.array(sorted({*self._sides[0].frames, *self._outlined}), np.int64)
         wanted, found = (side.frame() for side in self._sides)
         outlined = np.reshape([self._outlined.get(frame, (0, 0)) for frame in frames.tolist()], (-1, 2))

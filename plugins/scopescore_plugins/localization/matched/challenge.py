@@ -7,24 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Points
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import matching
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.frames import FramePairing, frames_of, places
 from scopescore_plugins.localization.matched.declarations import ChallengeParameters
-from scopescore_plugins.localization.matched.tallies import (
-    IGNORED,
-    MISSED,
-    SUMS,
-    Columns,
-    Groups,
-    scores,
-    tally,
-)
+from scopescore_plugins.localization.matched.tallies import IGNORED, MISSED, SUMS, Groups, scores, tally
 from scopescore_plugins.localization.neighbours import empty_side
 from scopescore_plugins.localization.runs import ROWS_PER_RUN, in_frame_order
 
@@ -110,7 +102,7 @@ def _outcomes(block: Block[Points], given: ChallengeParameters) -> tuple[Columns
     return truths, strays
 
 
-def _inside(points: Values, given: ChallengeParameters) -> Rows | slice:
+def _inside(points: Floats, given: ChallengeParameters) -> Integers | slice:
     border, extent = given.border, given.extent
     if border is None or extent is None:
         return slice(None)
@@ -119,8 +111,8 @@ def _inside(points: Values, given: ChallengeParameters) -> Rows | slice:
 
 
 def _match(
-    truth: Values, result: Values, truth_place: Rows, result_place: Rows, given: ChallengeParameters
-) -> tuple[Rows, NDArray[np.bool_]]:
+    truth: Floats, result: Floats, truth_place: Integers, result_place: Integers, given: ChallengeParameters
+) -> tuple[Integers, NDArray[np.bool_]]:
     """Each true point's partner, and whether each estimate has none."""
     choose = matching.greedy if given.matching == "greedy" else matching.optimal
     partner, stray = np.full(len(truth), MISSED), np.ones(len(result), bool)
@@ -146,7 +138,7 @@ class _Counts:
         self._frames, self._pairs, self._errors = Table(), Table(), Table()
         self._groups: dict[str, Groups] = defaultdict(Groups)
 
-    def add(self, frames: Rows, truths: Columns, strays: Columns, dimensions: int) -> None:
+    def add(self, frames: Integers, truths: Columns, strays: Columns, dimensions: int) -> None:
         self._dimensions = dimensions
         partner, error, none = truths["partner"], truths["error"].reshape(-1, dimensions), frames[:0]
         if self._threshold is not None:
@@ -207,10 +199,10 @@ class _Counts:
             }
         return Report(values, tables)
 
-    def _slices(self, z: Values) -> Rows:
+    def _slices(self, z: Floats) -> Integers:
         return np.floor(np.fmax(np.fmin(z / self._step, 2.0**52), -(2.0**52))).astype(np.int64)
 
 
-def _where_known(values: Values, partner: Rows) -> Rows:
+def _where_known(values: Floats, partner: Integers) -> Integers:
     known = np.isfinite(values)
     return partner if known.all() else np.where(known, partner, IGNORED)

@@ -7,16 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from scopescore.data import Points
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, log, ratio
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values, earlier_rows, numbered, sorted_by, totals
+from scopescore_plugins.kernels.keys import earlier_rows, numbered, sorted_by, totals
 from scopescore_plugins.kernels.matching import heaviest
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.frames import FramePairing
 from scopescore_plugins.localization.matched.declarations import ParticlesParameters
-from scopescore_plugins.localization.matched.tallies import Columns
 
 MOST_FILLED = 2**24
 """Points that may be added to the true tracks to fill their gaps."""
@@ -117,7 +117,9 @@ class _Tracks:
         )
 
 
-def _meetings(truth: _Tracks, result: _Tracks, gate: float) -> tuple[Rows, Rows, Rows, Values, Values]:
+def _meetings(
+    truth: _Tracks, result: _Tracks, gate: float
+) -> tuple[Integers, Integers, Integers, Floats, Floats]:
     """The pairs of tracks that come within the gate: how often, and the sums of squares and of distances."""
     width = max(len(result.ids), 1)
 
@@ -133,7 +135,7 @@ def _meetings(truth: _Tracks, result: _Tracks, gate: float) -> tuple[Rows, Rows,
 
 
 @kernel(allocates=False)
-def _find_spans(frame: Rows, track: Rows, first: Rows, last: Rows) -> int:
+def _find_spans(frame: Integers, track: Integers, first: Integers, last: Integers) -> int:
     """Each track's first and last frame. Returns the first row that repeats a track in a frame, or -1."""
     for row in range(len(frame)):
         if last[track[row]] == frame[row]:

@@ -1,15 +1,11 @@
 """The challenge's scores from running sums, in total and group by group."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Rows, Values, numbered
+from scopescore_plugins.kernels.keys import numbered
 from scopescore_plugins.localization.matched.efficiency import efficiencies
-
-Columns = dict[str, NDArray[Any]]
 
 TP, FN, FP, LATERAL, AXIAL, BIAS = range(6)
 SUMS = BIAS + 3
@@ -19,7 +15,7 @@ MISSED, IGNORED = -1, -2
 """What a true point has in place of a partner's row."""
 
 
-def tally(sums: Values, groups: Rows, partner: Rows, error: Values, stray_groups: Rows) -> None:
+def tally(sums: Floats, groups: Integers, partner: Integers, error: Floats, stray_groups: Integers) -> None:
     """Add the true points and the estimates without a partner to their groups' rows of `sums`."""
     _tally(sums, read_only(groups), read_only(partner), read_only(error))
     sums[:, FP] += np.bincount(stray_groups, minlength=len(sums))
@@ -31,14 +27,14 @@ class Groups:
     def __init__(self) -> None:
         self.keys, self.sums = np.empty(0, np.int64), np.empty((0, SUMS))
 
-    def add(self, keys: Rows, partner: Rows, error: Values, stray_keys: Rows) -> None:
+    def add(self, keys: Integers, partner: Integers, error: Floats, stray_keys: Integers) -> None:
         known, earlier = len(self.keys), self.sums
         self.keys, places = numbered(np.concatenate([self.keys, keys, stray_keys]))
         self.sums = np.zeros((len(self.keys), SUMS))
         self.sums[places[:known]] = earlier
         tally(self.sums, places[known : known + len(keys)], partner, error, places[known + len(keys) :])
 
-    def table(self, dimensions: int, strays: bool) -> tuple[Rows, Columns]:
+    def table(self, dimensions: int, strays: bool) -> tuple[Integers, Columns]:
         """The keys that have a point, and their scores. Without `strays`, those that need no fp."""
         used = self.sums[:, : FP + 1].any(axis=1)
         columns = scores(self.sums[used], dimensions)
@@ -46,7 +42,7 @@ class Groups:
         return self.keys[used], {name: each for name, each in columns.items() if not name.startswith(need_fp)}
 
 
-def scores(sums: Values, dimensions: int) -> Columns:
+def scores(sums: Floats, dimensions: int) -> Columns:
     """Every score of each row of sums; NaN where it is undefined."""
     tp, fn, fp = sums[:, : FP + 1].T.astype(np.int64)
     with np.errstate(invalid="ignore", divide="ignore"):
@@ -62,7 +58,7 @@ def scores(sums: Values, dimensions: int) -> Columns:
 
 
 @kernel(allocates=False)
-def _tally(sums: Values, groups: Rows, partner: Rows, error: Values) -> None:
+def _tally(sums: Floats, groups: Integers, partner: Integers, error: Floats) -> None:
     for row in range(len(groups)):
         group = groups[row]
         if partner[row] < 0:

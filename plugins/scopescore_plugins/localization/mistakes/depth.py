@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from scopescore_plugins.kernels.nearest import Floats
+from scopescore.data.arrays import Floats
 from scopescore_plugins.localization.mistakes.excerpt import median
 from scopescore_plugins.localization.mistakes.fix import roundest
 from scopescore_plugins.localization.mistakes.glance import MOST_SLOPE

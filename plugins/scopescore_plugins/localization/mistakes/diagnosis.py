@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats
 from scopescore.plugin import log
-from scopescore_plugins.kernels.nearest import Floats
 from scopescore_plugins.localization.frames import share_a_frame, shift_so_far
 from scopescore_plugins.localization.mistakes.depth import depth_error
 from scopescore_plugins.localization.mistakes.excerpt import MOST_LAG, excerpt, median

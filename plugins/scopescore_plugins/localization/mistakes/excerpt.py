@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.nearest import Floats, Integers
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.mistakes.fix import Fix
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from scopescore import events
 from scopescore.data import Points
+from scopescore.data.arrays import Floats
 from scopescore.engine.conventions import Conventions
-from scopescore_plugins.kernels.nearest import Floats
 from scopescore_plugins.localization.axes import in_xyz
 
 Settings = dict[str, dict[str, Any]]

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
+from scopescore.data.arrays import Floats, Integers
 from scopescore_plugins.kernels import lanes
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.nearest import Floats, Integers
 from scopescore_plugins.kernels.nearest_tree import signed
 from scopescore_plugins.localization.mistakes.excerpt import MOST_LAG, PROBES, Excerpt, spread_rows
 

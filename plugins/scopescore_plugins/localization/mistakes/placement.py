@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scopescore_plugins.kernels.nearest import Floats
+from scopescore.data.arrays import Floats
 from scopescore_plugins.localization.mistakes.excerpt import median, spread_rows
 from scopescore_plugins.localization.mistakes.fix import roundings
 from scopescore_plugins.localization.mistakes.sample import Sample

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scopescore_plugins.kernels.nearest import Floats, Index, Integers, Nearest
+from scopescore.data.arrays import Floats, Integers
+from scopescore_plugins.kernels.nearest import Index, Nearest
 from scopescore_plugins.localization.mistakes.excerpt import PROBES, Excerpt, median, spread_rows
 from scopescore_plugins.localization.mistakes.glance import DECOY_STEP, LEAST_PROBES
 

@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from scopescore.data import Points
+from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin import Block, Report, Undefined, log
-from scopescore_plugins.kernels.keys import Rows, Values
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.resolution.declarations import NenaParameters
@@ -41,7 +41,7 @@ class Nena:
         last = frame == frame.max()
         self._latest = points[last], frame[last]
 
-    def _histogram(self, near: Pairs) -> Rows:
+    def _histogram(self, near: Pairs) -> Integers:
         bins = (np.sqrt(near.squared) * (BINS / self._radius)).astype(np.int64)
         return np.bincount(np.minimum(bins, BINS - 1), minlength=BINS)
 
@@ -55,7 +55,7 @@ class Nena:
         table = {"distance": _CENTRES * self._radius, "count": counts, "fit": fitted}
         return Report({"sigma": sigma, "distances": total}, {"histogram": table})
 
-    def _judged(self, fit: Values) -> float | Undefined:
+    def _judged(self, fit: Floats) -> float | Undefined:
         share, width = fit[0] + fit[1], float(fit[3])
         # With no surplus, a small peak was widened only to allow a larger bump, which bends the background.
         inflated = share < 1 / 4 and fit[0] < share / 1000
@@ -93,17 +93,17 @@ class Nena:
         return None
 
 
-def _excess(counts: Rows) -> Values:
+def _excess(counts: Integers) -> Floats:
     """How many more distances lie below each bin's end than would among unrelated points."""
     return np.asarray(counts.cumsum() - counts.sum() * (np.arange(1, BINS + 1) / BINS) ** 2)
 
 
-def _fit(counts: Rows) -> Values:
+def _fit(counts: Integers) -> Floats:
     """The parameters of `_model`."""
     running = counts.cumsum()
     density = counts * (BINS / running[-1])
 
-    def solve(share: float, width: float) -> tuple[bool, float, Values]:
+    def solve(share: float, width: float) -> tuple[bool, float, Floats]:
         found = least_squares(
             lambda guess: _model(guess)[0] - density,
             [0.8 * share, 0.1 * share, 2 * (1 - share), width, 2 * width, width],
@@ -125,13 +125,13 @@ def _fit(counts: Rows) -> Values:
     return min(solutions, key=lambda solution: solution[:2])[2]
 
 
-def _is_swapped(fit: Values) -> bool:
+def _is_swapped(fit: Floats) -> bool:
     """Whether the neighbours' bump has taken the real peak, and the peak's term bends the background."""
     _, _, _, sigma, centre, width = fit
     return bool(sigma > 1 / 4 and centre + width < sigma)
 
 
-def _model(guess: Values) -> tuple[Values, Values]:
+def _model(guess: Floats) -> tuple[Floats, Floats]:
     """The density and its derivatives. The peak's area is `surplus + bump`, so it is never the smaller."""
     surplus, bump, slope, sigma, centre, width = guess
     squared, off = (_CENTRES / sigma) ** 2, (_CENTRES - centre) / width

@@ -11,9 +11,9 @@ import scipy.fft
 from numpy.typing import NDArray
 
 from scopescore import work
+from scopescore.data.arrays import Floats
 from scopescore.errors import InputError
 from scopescore_plugins.kernels.compiler import kernel, read_only
-from scopescore_plugins.kernels.keys import Values
 
 THRESHOLD = 1 / 7
 LARGEST_IMAGE = 6145
@@ -30,8 +30,8 @@ class Curve(NamedTuple):
     """The pixels along a side of the image."""
     period: int
     """Those of the transform: fewer, if the image was folded."""
-    raw: Values
-    smoothed: Values
+    raw: Floats
+    smoothed: Floats
 
     def crossing(self) -> float | None:
         """The ring at which the curve first falls to the threshold: 0 if it starts below, None if never."""
@@ -48,7 +48,7 @@ class Curve(NamedTuple):
 class Halves:
     """Two point sets, neither empty: all N x 2 `points`, and whether each is in the second."""
 
-    def __init__(self, points: Values, second: NDArray[np.bool_]) -> None:
+    def __init__(self, points: Floats, second: NDArray[np.bool_]) -> None:
         self._points, self._second = read_only(points), read_only(second)
         self._low = np.array([axis.min() for axis in points.T])
         self.extent = float(max(axis.max() - low for axis, low in zip(points.T, self._low, strict=True)))
@@ -72,7 +72,7 @@ class Halves:
             work.parallel(_transform, strips, "Fourier transform")
         rings = (period + 1) // 2
 
-        def add_up(first: int) -> Values:
+        def add_up(first: int) -> Floats:
             sums = np.zeros((rings, 3))
             _add_rings(layers, first, min(first + _LINES_PER_TASK, rings), sums)
             return sums
@@ -88,7 +88,7 @@ def _transform(lines: NDArray[np.complex64]) -> None:
         lines[:] = scipy.fft.fft(lines, overwrite_x=True)
 
 
-def _smoothed(raw: Values) -> Values:
+def _smoothed(raw: Floats) -> Floats:
     ring, last = np.arange(len(raw)), len(raw) - 1
     reach = np.minimum(math.ceil(last / 40), np.minimum(ring, last - ring))
     running = np.append(0, raw.cumsum())
@@ -103,9 +103,9 @@ def _taper(index: int, size: int) -> float:
 
 @kernel(allocates=False)
 def _render(
-    points: Values,
+    points: Floats,
     second: NDArray[np.bool_],
-    low: Values,
+    low: Floats,
     pixel: float,
     size: int,
     layers: NDArray[np.float32],
@@ -120,7 +120,7 @@ def _render(
 
 
 @kernel(allocates=False)
-def _add_rings(layers: NDArray[np.float32], first: int, stop: int, sums: Values) -> None:
+def _add_rings(layers: NDArray[np.float32], first: int, stop: int, sums: Floats) -> None:
     """Each image's spectrum follows from the joint one at opposite frequencies, so half the rows suffice."""
     period = len(layers)
     for v in range(first, stop):
