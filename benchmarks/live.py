@@ -177,13 +177,18 @@ def upload(remote, channel, how):
                 last_piece.append(time.perf_counter())
             yield chunk
 
+    def start():
+        # Deleting the last upload's file would otherwise slow this one.
+        time.sleep(0.1)
+        starts.append(time.perf_counter())
+
     starts = []
     for _ in range(8):
-        starts.append(time.perf_counter())
+        start()
         with suppress(work.Cancelled):
             remote.score([[0, 0]], points, "rmsmd", progress=watch)
         for sink in ("Sink", "Save"):
-            starts.append(time.perf_counter())
+            start()
             assert int(channel.stream_unary(f"/Bare/{sink}")(watched())) == points.coordinates.nbytes
     ours, dropped, saved = np.subtract(last_piece, starts).reshape(-1, 3)[1:].T
     report(f"upload of 256 MB{how}", ours, dropped, 1 / 0.8, least_rate=True)
