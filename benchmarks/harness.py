@@ -9,15 +9,20 @@ def fastest(calls, seconds=2.0, least=3):
     """Each call's best wall time and its outcome, as {name: (seconds, outcome)}.
 
     The calls take turns, so that a disturbance of the machine meets them all. The first round warms up.
+    A call of under a second runs twice in its turn: a virtual machine hands back memory that lay idle
+    during the others' turns, and getting it again can cost more than the work.
     """
     outcomes = {name: call() for name, call in calls.items()}
     best = dict.fromkeys(calls, float("inf"))
     deadline, rounds = time.perf_counter() + seconds, 0
     while rounds < least or time.perf_counter() < deadline:
         for name, call in calls.items():
-            start = time.perf_counter()
-            call()
-            best[name] = min(best[name], time.perf_counter() - start)
+            for _ in range(2):
+                start = time.perf_counter()
+                call()
+                best[name] = min(best[name], time.perf_counter() - start)
+                if best[name] > 1:
+                    break
         rounds += 1
     return {name: (best[name], outcomes[name]) for name in calls}
 
