@@ -205,7 +205,9 @@ def load(clients=64, groups=8, seconds=300):
         verdict(outcomes.keys() <= STATED_REFUSALS, "only stated refusals"),
     )
     _, early, _, _, late = (np.median(fifth, axis=0) for fifth in np.array_split(np.array(memory), 5))
-    for name, before, after in zip(("the server's process", "with all workers"), early, late, strict=True):
+    for name, before, after in zip(
+        ("the server's process", "the server and its workers"), early, late, strict=True
+    ):
         sizes = f"{before:.0f} MB in the second minute, {after:.0f} MB in the fifth"
         row(f"memory of {name}", sizes, verdict(after <= 1.1 * before, "flat, within 10%"))
 
