@@ -24,6 +24,14 @@ def names(given: str | Sequence[str] | None) -> list[str]:
     return [given] if isinstance(given, str) else list(given or ())
 
 
+def metric_names(given: Any) -> list[str]:
+    """Parameters in the place of the metrics would otherwise name them, and be lost."""
+    listed = names(given)
+    if isinstance(given, Mapping) or not all(isinstance(name, str) for name in listed):
+        raise InputError("INVALID_PARAMETER", "metrics must be names; give their settings as parameters=")
+    return listed
+
+
 class Loader:
     """Sorts out one call's metrics, parameters and reader settings, and reads its inputs accordingly."""
 
@@ -39,7 +47,7 @@ class Loader:
             if not isinstance(values, Mapping):
                 example = f'{{"METRIC": {{"{name}": ...}}}}'
                 raise InputError("INVALID_PARAMETER", f"parameters are grouped by metric, as in {example}")
-        self.metrics = names(metrics)
+        self.metrics = metric_names(metrics)
         self.parameters = {name: values for name, values in self._settings.items() if name not in SIDES}
 
     def load(self, data: object, side: str) -> Input:

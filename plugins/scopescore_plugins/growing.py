@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from scopescore.data.arrays import read_only
+
 
 class Column:
     """An array that grows at its end, at a constant cost for each value."""
@@ -53,7 +55,4 @@ class Table:
 
     def view(self) -> dict[str, NDArray[Any]]:
         """The rows so far, without a copy. They are read-only, because later views share them."""
-        views = {name: column.values.view() for name, column in self._columns.items()}
-        for view in views.values():
-            view.flags.writeable = False
-        return views
+        return {name: read_only(column.values) for name, column in self._columns.items()}

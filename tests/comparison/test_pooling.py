@@ -1,14 +1,17 @@
 """Declared pooling must give what the metric itself gives."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 import scopescore
 from scopescore import Masks, Points
 from scopescore.comparison.judge import Judge
-from scopescore.comparison.pool import AVERAGED
+from scopescore.comparison.pool import AVERAGED, REFUTED
 from scopescore.plugin import Metric, Pooling, Report, Value, hookimpl
 from scopescore.plugin.registry import Registry, installed
+from scopescore.testing import scenes
 from tests.comparison.scenes import colony, emitters, fitted, with_lineage
 
 
@@ -63,6 +66,7 @@ def test_all_rows_and_the_totals_give_the_metrics_own_values(metric, parameters,
     score = scopescore.score(*scene(1), metric, {metric: parameters})[metric]
     terms = Judge().terms(metric, score)
     assert set(terms.pooling.names) <= installed().metric(metric).values.keys()
+    assert not terms.refuted
     assert terms.separable == {name for name in score.values if not terms.pooling.why_inseparable(name)}
     for sums, names in ((terms.total, terms.names), (terms.by_frame.sum(axis=-1), terms.separable)):
         for name in names:
@@ -156,3 +160,30 @@ def test_an_outside_metric_gets_intervals_only_where_its_declaration_is_true():
     ]
     assert estimates["spread.mean"].interval[0] < 1e4 < estimates["spread.mean"].interval[1]
     assert estimates["spread.median"].interval is None
+    assert estimates["spread.median"].why == REFUTED
+
+    both = {"a": points, "b": emitters(1)}
+    pooled = scopescore.compare(both, [both], "spread", data=["a", "b"], registry=registry).pooled
+    x = np.concatenate([each.coordinates[:, 0] for each in both.values()])
+    assert pooled.estimates["result_1"]["spread.mean"].value == pytest.approx(x.mean())
+    median = pooled.estimates["result_1"]["spread.median"]
+    assert (median.value, median.why) == (None, REFUTED)
+
+
+@pytest.mark.parametrize(
+    ("metric", "parameters"),
+    [
+        *((metric, parameters) for metric, parameters, _ in CASES),
+        ("rmsmd", {"mode": "frame", "align": "rigid"}),
+        ("challenge", {"border": 100, "field": 1000}),
+        ("segmentation", {"frames": "common", "frame_step": 2}),
+        ("tracking", {"frames": "all"}),
+    ],
+)
+def test_no_empty_frame_or_side_refutes_a_built_in_pooling(metric, parameters):
+    scores = []
+    for scene in scenes().values():
+        with suppress(scopescore.InputError):
+            scores.append(scopescore.score(scene.truth, scene.result, metric, {metric: parameters})[metric])
+    assert scores
+    assert not any(Judge().terms(metric, score).refuted for score in scores)

@@ -73,6 +73,8 @@ def test_results_are_strict_json(score):
         ("detection", {"detection": {"radius": float("nan")}}, "INVALID_PARAMETER", "finite"),
         ("rmsmd", {"detection": {"radius": 1}}, "INVALID_PARAMETER", "not among the metrics"),
         ("rmsmd", {"mode": "frame"}, "INVALID_PARAMETER", "grouped by metric"),
+        ({"rmsmd": {"mode": "frame"}}, None, "INVALID_PARAMETER", "as parameters="),
+        ([["rmsmd"]], None, "INVALID_PARAMETER", "must be names"),
     ],
 )
 def test_a_faulty_request_is_named(score, metrics, parameters, reason, words):
@@ -205,3 +207,14 @@ def test_shared_work_is_done_once():
     registry.add(Plugin())
     scopescore.score(None, Masks(np.ones((3, 2, 2)), "TYX"), ["a", "b"], registry=registry)
     assert calls == ["work", "add"] * 3
+
+
+@pytest.mark.parametrize(
+    ("truth", "result", "words"),
+    [
+        (Masks(np.ones((2, 2), int)), Points([[1, 1, 1]]), 'set result.columns to {"z":null}'),
+        (Masks(np.ones((2, 2, 2), int), "ZYX"), Masks(np.ones((2, 2), int)), "set truth.axes=TYX"),
+    ],
+)
+def test_masks_of_other_dimensions_get_advice_that_fits_them(score, truth, result, words):
+    assert words in refusal(score, truth, result, "segmentation")[1]

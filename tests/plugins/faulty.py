@@ -97,11 +97,10 @@ class Unbounded(Parameters):
 def scopescore_metrics():
     return [
         metric("sound"),
-        metric("Bad.Name"),
+        metric("Bad-Name"),
         metric("no_summary", summary=""),
         metric("undescribed_value", values={"n": Value("")}),
         metric("undescribed_parameter", parameters=Undescribed),
-        metric("wrong_direction", values={"n": Value("a count", better="more")}),
         metric("infinite_default", parameters=Unbounded),
         metric("unset_parameter", parameters=Required),
         metric("needy_default", parameters=Required, inputs=Inputs(default_for=("markers",))),

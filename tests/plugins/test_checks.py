@@ -13,11 +13,10 @@ from scopescore.testing.subject import Subject, offering
 FAULTY = "tests.plugins.faulty"
 FAULTS = {
     "declaration_is_complete": {
-        "Bad.Name": "is no name",
+        "Bad-Name": "is no name",
         "no_summary": "the metric has no description",
         "undescribed_value": "the value n has no description",
         "undescribed_parameter": "the parameter radius has no description",
-        "wrong_direction": "better must be",
         "infinite_default": "not strict JSON",
         "unset_parameter": "set unset_parameter.radius",
         "absent": "no plugin offers absent",

@@ -11,6 +11,7 @@ from scopescore.data import Input, Masks
 from scopescore.errors import InputError, ScopescoreError, unknown_name
 from scopescore.plugin import Pooling
 from scopescore.plugin.registry import SIDES, Registry, installed
+from scopescore.plugin.soundness import check_pooling
 from scopescore.scores import Score, Scores
 
 if TYPE_CHECKING:
@@ -80,7 +81,7 @@ class Judge:
         self, metrics: str | Sequence[str] | None, parameters: arguments.Settings | None, by: str | None
     ) -> tuple[list[str], dict[str, Mapping[str, Any]]]:
         """The metrics and parameters, with the metric of `by` among them. A faulty request is refused."""
-        names, given = arguments.names(metrics), dict(parameters or {})
+        names, given = arguments.metric_names(metrics), dict(parameters or {})
         if by is not None:
             self.check_rankable(by)
             metric = by.partition(".")[0]
@@ -133,7 +134,8 @@ class Judge:
             return Pooling(inseparable=f"{metric} does not say how it falls apart into frames")
         if isinstance(declared.pooling, Pooling):
             return declared.pooling
-        return declared.pooling(declared.parameters.parse(metric, parameters))
+        check_pooling(declared, pooling := declared.pooling(declared.parameters.parse(metric, parameters)))
+        return pooling
 
     def terms(self, metric: str, score: Score) -> Terms:
         """Results that were scored alike, as most are, share one `Pooling`."""

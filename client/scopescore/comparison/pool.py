@@ -17,6 +17,7 @@ Choice = Callable[[int, Integers], NDArray[np.bool_]]
 """Given a data set's position and its frames, says which of them count."""
 
 AVERAGED = "this is the plain mean over the data sets, since the metric does not say how to pool it"
+REFUTED = "the metric's frames do not add up to it as its pooling declares"
 NO_DIRECTION = "neither more nor less of it is better"
 
 _MOST_MARGIN_OF_A_COUNT = 3
@@ -73,6 +74,8 @@ class Pool:
             return first.score.undefined[name] if own is None else own
         if not _alike(parts):
             return "the data sets were scored in different ways"
+        if any(name in part.refuted for part in parts):
+            return REFUTED
         if self._choice and (why := self._inseparable(result, name)):
             return why
         if self._choice and not all(map(len, self._frames)):
@@ -92,7 +95,7 @@ class Pool:
     def _inseparable(self, result: str, name: str) -> str:
         for part in self._terms[result]:
             if name not in part.separable:
-                return part.pooling.inseparable or NOT_BY_FRAME
+                return REFUTED if name in part.refuted else part.pooling.inseparable or NOT_BY_FRAME
         return ""
 
     @cached_property

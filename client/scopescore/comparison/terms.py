@@ -45,6 +45,13 @@ class Terms:
         }
 
     @cached_property
+    def refuted(self) -> set[str]:
+        """The values that the table gives, but whose rows do not add up as declared."""
+        if self.pooling.inseparable:
+            return set()
+        return (self._table.keys() & self.names) - self.separable - set(self.pooling.totals_only)
+
+    @cached_property
     def total(self) -> Floats:
         row = {name: [np.nan if value is None else value] for name, value in self.score.values.items()}
         total = self._terms(row, 1, of_frames=False)[..., 0]
@@ -52,6 +59,8 @@ class Terms:
         for at, name in enumerate(self.names):
             if self._weights(name) == () and name in self.separable:
                 total[:, at] = self.by_frame[:, at].sum(axis=-1)
+            elif name in self.refuted:
+                total[:, at] = np.nan
         return total
 
     def values(self, sums: Floats) -> dict[str, Floats]:

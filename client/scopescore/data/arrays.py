@@ -1,4 +1,4 @@
-"""Names for the types of array that come up everywhere."""
+"""Names for the types of array that come up everywhere, and read-only views of them."""
 
 from typing import Any
 
@@ -9,3 +9,9 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Columns = dict[str, NDArray[Any]]
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    view = array.view()
+    view.setflags(write=False)
+    return view

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from scopescore import work
+from scopescore.data.arrays import read_only
 from scopescore.data.images import Images, Loader
 from scopescore.data.lineage import Lineage
 from scopescore.data.numbers import real_numbers, whole_numbers
@@ -135,6 +136,11 @@ class Masks(Images, Input):
             parts=self._each_part(lambda part: part.loaded()),
         )
 
+    def sealed(self) -> Self:
+        twin = self._twin()
+        twin.loaders = [partial(_read_only, load) for load in self.loaders]
+        return twin
+
     def _into_one_block(self, first: NDArray[Any]) -> Callable[[int], NDArray[Any]]:
         """The system hands out one large block several times as fast as many of an image's size."""
         block = np.empty((len(self) - 1, *first.shape), first.dtype)
@@ -170,6 +176,10 @@ def _evident_axes(labels: Any) -> str:
     if rank not in (2, 4):
         raise InputError("INVALID_AXES", f"labels need two to four axes, not {rank}")
     return "YX" if rank == 2 else "TZYX"
+
+
+def _read_only(load: Loader) -> NDArray[Any]:
+    return read_only(load())
 
 
 def _load(images: Any, position: int, axes: str, name: str) -> NDArray[Any]:

@@ -76,6 +76,10 @@ class Part(ABC):
         """The same in memory of its own, so that the caller may reuse the original's."""
         return deepcopy(self.loaded())
 
+    def sealed(self) -> Self:
+        """The same with read-only views of its points or pixels."""
+        return self
+
     def kept(self) -> Self:
         """The same, remembering what is `derived` from it. Only for data that nobody else can change."""
         return self.replace(_derived={})
@@ -93,13 +97,18 @@ class Part(ABC):
 
     def replace(self, **fields: Any) -> Self:
         """A copy with other `fields`, which are trusted and not checked again."""
-        copy = object.__new__(type(self))
-        vars(copy).update(vars(self))
+        copy = self._twin()
         for name in _cached_names(cast(Hashable, type(self))):
             vars(copy).pop(name, None)
         if self._derived is not None and not fields.keys() <= {"unit", "source"}:
             copy._derived = {}
         vars(copy).update(fields)
+        return copy
+
+    def _twin(self) -> Self:
+        """A copy that shares all that was worked out so far."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
         return copy
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from scopescore.data.arrays import read_only
 from scopescore.data.numbers import column, lie_within, real_numbers, whole_numbers
 from scopescore.data.ordering import distinct, stable_order
 from scopescore.data.part import Input, Part, Source
@@ -113,6 +114,14 @@ class Points(Input):
             empty_frames=self.empty_frames + shift,
             parts=self._each_part(lambda part: part.renumbered(shift)),
         )
+
+    def sealed(self) -> Self:
+        twin = self._twin()
+        twin.coordinates = read_only(self.coordinates)
+        twin.frame = None if self.frame is None else read_only(self.frame)
+        twin.id = None if self.id is None else read_only(self.id)
+        twin.attributes = {name: read_only(values) for name, values in self.attributes.items()}
+        return twin
 
     @cached_property
     def _by_frame(self) -> tuple[NDArray[np.intp], NDArray[np.int64]]:

@@ -70,7 +70,7 @@ class Conventions:
                 raise InputError(
                     "DIMENSION_MISMATCH",
                     f"the truth is {dimensions['truth']}-D and the result {dimensions['result']}-D; "
-                    "give both the same columns, or name their axes",
+                    + _how_to_match(sides),
                 )
             return next(iter(named.values()), None), dimensions.popitem()[1]
         wanted, found = named["truth"], named["result"]
@@ -104,6 +104,15 @@ class Conventions:
         shift = [half.get(axis, 0.0) for axis in self.axes or result.axis_names]
         log.info("origin_reconciled", shift=shift, message=f"{difference}, so the result is moved by {shift}")
         return shift
+
+
+def _how_to_match(sides: dict[str, Input]) -> str:
+    if all(isinstance(data, Points) for data in sides.values()):
+        return "give both the same columns, or name their axes"
+    side, deeper = max(sides.items(), key=lambda each: each[1].dimensions)
+    if isinstance(deeper, Points):
+        return f'to leave out z, set {side}.columns to {{"z":null}}'
+    return f"volumes pair only with volumes or with x, y and z; if that is a movie, set {side}.axes=TYX"
 
 
 def is_blank(data: Any) -> bool:

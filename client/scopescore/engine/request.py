@@ -45,7 +45,7 @@ class Request:
             inputs = metric.inputs
             if name in self.named:
                 jobs.append(self.named[name])
-            elif kind in inputs.suits + inputs.default_for and result.type in inputs.types:
+            elif kind in (*inputs.suits, *inputs.default_for) and result.type in inputs.types:
                 obstacle = _obstacle_to_default(metric, truth, result)
                 if not obstacle and kind in inputs.default_for and inputs.truth == (truth is not None):
                     jobs.append(self._job(name, {}))

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from scopescore import events
-from scopescore.data import Input, Points
+from scopescore.data import Images, Input, Points
 from scopescore.engine.provenance import provenance
-from scopescore.errors import InputError, unknown_name
+from scopescore.errors import InputError, ScopescoreError, unknown_name
 from scopescore.events import log
 from scopescore.plugin.registry import Registry
 from scopescore.simulation import Simulation, checked_seed
@@ -27,6 +27,13 @@ def simulate(
     seed = secrets.randbits(32) if seed is None else checked_seed(seed)
     with events.collect() as logs:
         outputs = dict(simulator.load()(parameters, seed, **inputs))
+        for key, output in outputs.items():
+            if key not in simulator.outputs or not isinstance(output, Points | Images):
+                raise ScopescoreError(
+                    "SIMULATOR_FAILED",
+                    f"{name} must return Points or Images under the names that it declares "
+                    f"({', '.join(simulator.outputs)}), but gave {type(output).__name__} as {key}",
+                )
         log.info("simulation_finished", simulator=name, seed=seed)
     made_by = {
         "simulator": name,

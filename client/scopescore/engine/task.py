@@ -13,7 +13,7 @@ from scopescore.data import Input
 from scopescore.engine.request import Job
 from scopescore.errors import ScopescoreError
 from scopescore.events import current_metric, log
-from scopescore.plugin import LENGTH, Block, Scorer, Undefined
+from scopescore.plugin import LENGTH, Block, Report, Scorer, Undefined
 from scopescore.scores import Score, Table
 
 Outcome = TypeVar("Outcome")
@@ -64,6 +64,8 @@ class Task:
     def _report(self, brief: bool) -> Score:
         scorer, declared = self._scorer, self.metric.values
         report = getattr(scorer, "interim", scorer.report)() if brief else scorer.report()
+        if not isinstance(report, Report):
+            raise TypeError(f"its report() must return a Report(values), not {type(report).__name__}")
         if extra := (report.values.keys() - declared.keys()) | (
             report.tables.keys() - self.metric.tables.keys()
         ):
@@ -72,6 +74,10 @@ class Task:
         units, undefined = {}, {}
         for name in filter(report.values.__contains__, declared):
             value = report.values[name]
+            if not isinstance(value, float | int | Undefined) and not _is_number(value):
+                raise TypeError(
+                    f"its value {name} must be one number or Undefined(reason), not {value!r:.60}"
+                )
             if isinstance(value, Undefined) or not math.isfinite(value):
                 values[name] = None
                 undefined[name] = value.reason if isinstance(value, Undefined) else f"it came out as {value}"
@@ -87,6 +93,10 @@ class Task:
             undefined=undefined,
             tables={} if brief else {name: _table(name, columns) for name, columns in report.tables.items()},
         )
+
+
+def _is_number(value: Any) -> bool:
+    return np.ndim(value) == 0 and hasattr(value, "__float__")
 
 
 def _table(name: str, columns: Mapping[str, ArrayLike]) -> Table:

@@ -21,7 +21,8 @@ class Block(Generic[Data]):
 
     Blocks arrive in frame order and never split a frame. In a batch call two point sets are one block.
     With masks on either side a block is one frame, already in memory, and a side that lacks the frame is
-    empty. A request without a truth has an empty one.
+    empty. A request without a truth has an empty one. The arrays are read-only, because they are the
+    caller's own and other metrics read them too.
     """
 
     def __init__(
@@ -32,8 +33,8 @@ class Block(Generic[Data]):
         *,
         whole_truth: bool = False,
     ) -> None:
-        self.truth: Data = truth
-        self.result: Data = result
+        self.truth: Data = truth.sealed()
+        self.result: Data = result.sealed()
         self.whole_truth = whole_truth
         """Whether this is the first block, and all later ones will have an empty truth."""
         self._totals = {} if totals is None else totals
@@ -67,8 +68,8 @@ class Block(Generic[Data]):
 
     def within(self, totals: dict[Hashable, Any]) -> "Block[Data]":
         """The same frames among other accumulators, without redoing work that needs only these frames."""
-        twin = Block(self.truth, self.result, totals, whole_truth=self.whole_truth)
-        twin._outcomes = self._outcomes
+        twin = object.__new__(Block)
+        vars(twin).update(vars(self), _totals=totals, _running_outcomes={}, _running_uses=0)
         return twin
 
     def _accumulate(self, kind: Callable[..., Total], arguments: tuple[Hashable, ...]) -> Total:

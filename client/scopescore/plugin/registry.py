@@ -12,6 +12,7 @@ from scopescore.events import log
 from scopescore.plugin import hooks
 from scopescore.plugin.metric import Metric
 from scopescore.plugin.simulator import Simulator
+from scopescore.plugin.soundness import check_declared
 
 Declared = TypeVar("Declared", Metric, Simulator)
 
@@ -57,6 +58,9 @@ class Registry:
         """Register a module or object with `@hookimpl` functions: all of it or, on an error, none."""
         others = self._manager.get_plugins()
         try:
+            for hook in vars(self.hook):
+                if hasattr(plugin, hook) and self._manager.parse_hookimpl_opts(plugin, hook) is None:
+                    raise ScopescoreError("INVALID_DECLARATION", f"{hook} needs the decorator @hookimpl")
             self._manager.register(plugin, name)
             self._manager.check_pending()
             metrics = _joined(self.metrics, self._manager.subset_hook_caller("scopescore_metrics", others)())
@@ -100,10 +104,13 @@ def _normalised(package: str) -> str:
     return package.lower().replace("_", "-").replace(".", "-")
 
 
-def _joined(known: dict[str, Declared], offers: Iterable[Iterable[Declared]]) -> dict[str, Declared]:
+def _joined(
+    known: dict[str, Declared], offers: Iterable[Iterable[Declared] | Declared]
+) -> dict[str, Declared]:
     joined = dict(known)
     for offer in offers:
-        for declared in offer:
+        for declared in offer if isinstance(offer, Iterable) else [offer]:
+            check_declared(declared)
             if declared.name in joined or declared.name in SIDES:
                 raise ScopescoreError("DUPLICATE_NAME", f"the name {declared.name!r} is already taken")
             joined[declared.name] = declared

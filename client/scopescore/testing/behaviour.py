@@ -87,20 +87,14 @@ def empty_input_gets_a_deliberate_answer(subject: Subject, truth: Input | None, 
 
 @_on_every_scene
 def inputs_are_not_modified(subject: Subject, truth: Input | None, result: Input) -> None:
-    """Inputs are the caller's own memory in process, and read-only on a server."""
+    """Inputs are the caller's own memory, behind read-only views."""
     before = [array.copy() for array in _arrays(truth, result)]
-    writable = subject.score(truth, result)
+    subject.score(truth, result)
     after = list(_arrays(truth, result))
     unchanged = len(before) == len(after) and all(
         old.tobytes() == new.tobytes() for old, new in zip(before, after, strict=True)
     )
     require(unchanged, "it changed its input")
-
-    def on_frozen(parameters: Any) -> Scorer:
-        return _Watched(subject.metric.open(parameters), [], freeze=True)
-
-    with during("with read-only arrays"):
-        require_same(subject.score(truth, result, scorer=on_frozen), writable, "on read-only arrays")
 
 
 @_on_every_scene
@@ -165,12 +159,10 @@ def is_unaffected_by_other_metrics(subject: Subject, truth: Input | None, result
 class _Watched:
     """Keeps a scorer's reports as it made them, before the engine tidies them."""
 
-    def __init__(self, scorer: Scorer, reports: list[Report], freeze: bool = False) -> None:
-        self._scorer, self._reports, self._freeze = scorer, reports, freeze
+    def __init__(self, scorer: Scorer, reports: list[Report]) -> None:
+        self._scorer, self._reports = scorer, reports
 
     def add(self, block: Block[Any]) -> None:
-        for array in _arrays(block.truth, block.result) if self._freeze else ():
-            array.setflags(write=False)
         self._scorer.add(block)
 
     def report(self) -> Report:

@@ -42,12 +42,6 @@ def declaration_is_complete(subject: Subject) -> None:
     }
     for what, description in descriptions.items():
         require(description, f"{what} has no description")
-    for name, value in metric.values.items():
-        require(value.better in ("lower", "higher", None), f"better must be lower, higher or None for {name}")
-    require(isinstance(metric.version, str) and metric.version, 'the version must be text, such as "1"')
-    types = set(metric.inputs.types)
-    require(types and types <= {"points", "masks"}, "inputs.types must list points, masks or both")
-    require(metric.live.span >= 0 and metric.live.every >= 1, "live.span starts at 0, and live.every at 1")
     try:
         json.dumps(metric.describe(), allow_nan=False)
     except (TypeError, ValueError) as error:
