@@ -386,3 +386,31 @@ def test_later_and_longer_image_names_are_kept_whole():
         side = movie([[[1]]], [frame], names=[name], source=Source(frame_names=(name,)))
         scorer.add(Block(side, side))
     assert scorer.report().tables["frames"]["name"].tolist() == names
+
+
+@pytest.mark.parametrize("metric", ["segmentation", "tracking"])
+def test_the_default_distance_in_pixels_never_meets_nm(api, metric):
+    truth, result = (Points([[x, 0], [x, 0]], [1, 2], [1, 1], unit="nm") for x in (0, 300))
+    with pytest.raises(InputError, match="default max_distance is for pixels"):
+        api.score(truth, result, metric)
+    assert api.score(truth, result, metric, {metric: {"max_distance": 2000}})[metric].values["f"] == 1
+
+
+@pytest.mark.parametrize("metric", ["segmentation", "tracking"])
+def test_a_limit_that_does_not_apply_to_the_inputs_is_flagged(metric):
+    masks = Masks(np.ones((3, 2, 2), int), "TYX", labels_are_tracks=True)
+    centres = Points(np.zeros((3, 2)), [0, 1, 2], [1, 1, 1])
+    for result, idle, used in ((masks, "max_distance", "min_iou"), (centres, "min_iou", "max_distance")):
+        for name, flagged in ((idle, [idle]), (used, [])):
+            logs = scopescore.score(masks, result, metric, {metric: {name: 0.9}}).logs
+            assert [event["parameter"] for event in logs if event["event"] == "parameter_unused"] == flagged
+
+
+@pytest.mark.parametrize(
+    ("metric", "size"), [("segmentation", "image_size"), ("tracking", "image_size"), ("challenge", "field")]
+)
+def test_a_size_given_as_height_and_width_is_flagged(metric, size):
+    points = Points([[600, 100], [600, 100]], [1, 2], [1, 1])
+    for given, count in (([640, 480], 0), ([480, 640], 1)):
+        logs = scopescore.score(points, points, metric, {metric: {"border": 10, size: given}}).logs
+        assert sum(event["event"] == "truth_beyond_field" for event in logs) == count

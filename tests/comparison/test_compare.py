@@ -82,8 +82,8 @@ def test_different_dimensions_are_not_ranked(compare, flat_as):
         ("rmsmd.rmsmd", {"mode": "frame"}, False),
         ("rmsmd.msmd", {"mode": "frame"}, False),
         ("rmsmd.kernel_msmd", {"mode": "frame"}, False),
-        ("segmentation.f", {"frames": "common"}, False),
-        ("segmentation.f", {}, True),
+        ("segmentation.f", {"frames": "common", "max_distance": 20}, False),
+        ("segmentation.f", {"max_distance": 20}, True),
         ("challenge.rmse_lateral", {}, True),
     ],
 )

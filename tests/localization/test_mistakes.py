@@ -234,3 +234,16 @@ def test_a_swap_and_shifted_frames_in_a_featureless_field(shift):
     truth, result = Points(xy, frame, unit="nm"), Points(rng.normal(xy, 40), frame, unit="nm")
     wrong = {"result": {"swap_xy": True, "frame_shift": shift}}
     assert_mends(truth, result, wrong, {"axes_differ", "frames_shifted"})
+
+
+@pytest.mark.parametrize("count", [2, 3, 7, 8, 12, 15, 16, 30])
+@pytest.mark.parametrize("shift", [-1, 1])
+def test_frames_from_0_against_frames_from_1_are_flagged_however_few_the_points(count, shift):
+    positions, frame = (
+        np.random.default_rng(count).uniform(0, 5000, (count, 2)),
+        np.arange(count) + (shift > 0),
+    )
+    truth, result = Points(positions, frame, unit="nm"), Points(positions + 3, frame - shift, unit="nm")
+    _, warnings = checked(truth, result)
+    assert warnings["frames_shifted"]["settings"] == {"result": {"frame_shift": shift}}
+    assert not checked(truth, result, mended({}, warnings))[1]

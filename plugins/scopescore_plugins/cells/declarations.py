@@ -15,7 +15,10 @@ _CELLS: tuple[Kind, ...] = ("cells", "markers")
 
 
 class PairingParameters(Parameters):
-    max_distance: Length = Field(20, description="positions pair when they are closer than this, in pixels")
+    max_distance: Length = Field(
+        20,
+        description="positions pair when they are closer than this, in pixels; positions in nm need it in nm",
+    )
     min_iou: float = Field(
         0.5, ge=0, lt=1, description="when both sides are masks, cells pair when their IoU is above this"
     )

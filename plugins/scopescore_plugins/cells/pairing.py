@@ -10,9 +10,10 @@ from scopescore import work
 from scopescore.data import Masks
 from scopescore.data.arrays import Flags, Floats, Integers
 from scopescore.errors import InputError
-from scopescore.plugin import Block
+from scopescore.plugin import Block, log
 from scopescore_plugins.cells.cells import SIDES, Cells, block_cells
 from scopescore_plugins.cells.declarations import PairingParameters
+from scopescore_plugins.field import doubt_size
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.overlap import block_objects, block_overlap
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
@@ -39,10 +40,14 @@ class Pairing:
         self._parameters, self._tracked = parameters, tracked
         self._frames_chosen = 0
         self._image_size = parameters.image_size
+        self._rule_checked = self._doubted = False
 
     def pair(self, block: Block[Any]) -> tuple[Integers, Paired, Paired]:
         """The block's scored frames, its truth and its result."""
         given = self._parameters
+        if not self._rule_checked and len(block.truth) and len(block.result):
+            _check_rule(given, block)
+            self._rule_checked = True
         # Where every cell has a track, both scores use one matching.
         tracked = self._tracked and any(cells.track.min(initial=0) < 0 for cells in _sides(block, False))
         truth, result = block.shared(_sides, tracked)
@@ -50,6 +55,8 @@ class Pairing:
         of_truth, of_result = block.shared(_match, tracked, given.max_distance, given.min_iou, given.matching)
         if given.border:
             self._learn_image_size(block)
+            if given.image_size and not self._doubted:
+                self._doubted = doubt_size(truth.position, given.image_size, given.border, "image_size")
         counted = [self._counted(cells, frames) for cells in (truth, result)]
         if "facultative" in truth.attributes:
             counted[0] &= ~truth.attributes["facultative"]
@@ -95,6 +102,22 @@ class Pairing:
 
 def both_masks(block: Block[Any]) -> bool:
     return isinstance(block.truth, Masks) and isinstance(block.result, Masks)
+
+
+def _check_rule(given: PairingParameters, block: Block[Any]) -> None:
+    """Whether the parameters suit the way in which these two sides pair."""
+    if block.result.unit == "nm" and "max_distance" not in given.model_fields_set:
+        raise InputError(
+            "MISSING_PARAMETER",
+            "the positions are in nm, but the default max_distance is for pixels; "
+            "set it in nm, or give the positions in pixels",
+        )
+    idle = "max_distance" if both_masks(block) else "min_iou"
+    if getattr(given, idle) != PairingParameters.model_fields[idle].default:
+        message = (
+            f"{idle} has no effect here: masks on both sides pair by min_iou, and all else by max_distance"
+        )
+        log.warning("parameter_unused", parameter=idle, message=message)
 
 
 def _sides(block: Block[Any], tracked: bool) -> list[Cells]:

@@ -10,6 +10,7 @@ from scopescore.data import Points
 from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
+from scopescore_plugins.field import doubt_size
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
@@ -32,11 +33,14 @@ class Challenge:
         self._counts = _Counts(parameters, parameters.min_photons)
         self._frames, self._truths, self._strays = Column(np.int64), Table(), Table()
         self._truth_rows = self._result_rows = 0
-        self._has_depth = False
+        self._has_depth = self._doubted = False
 
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
         self._dimensions = block.result.dimensions
+        border, extent = self._parameters.border, self._parameters.extent
+        if border is not None and extent and not self._doubted:
+            self._doubted = doubt_size(in_xyz(block.truth, block.result), extent, border, "challenge.field")
         truths, strays = map(dict, block.shared(_outcomes, self._parameters))
         if self._parameters.pairs:
             truths["row"], strays["row"] = truths["row"] + self._truth_rows, strays["row"] + self._result_rows

@@ -48,15 +48,29 @@ class Diagnosis:
         if shift:
             finding = f"far more points pair when the result's frames are moved by {shift:+}"
             if self._disjoint:
-                finding = (
-                    f"no frame is on both sides: the truth has frames {truth.frames[0]} to "
-                    f"{truth.frames[-1]} and the result {result.frames[0]} to {result.frames[-1]}"
-                )
+                finding = f"no frame is on both sides: {self._ranges()}"
+        elif self._from_0_and_from_1():
+            shift, finding = self._together, f"one side seems to count frames from 0: {self._ranges()}"
+        if shift:
             _warn("frames_shifted", finding, {"result": {"frame_shift": shift + shift_so_far(truth, result)}})
         if self._framed and (message := early_end(truth, result, shift)):
             log.warning("frames_end_early", message=message)
         for event, finding in self._findings.items():
             _warn(event, finding, self._fix.position_settings(truth, result))
+
+    def _from_0_and_from_1(self) -> bool:
+        """Where the points are too few to show a shift, the frame numbers themselves may."""
+        wanted, found = self._truth.frames, self._result.frames
+        return (
+            self._framed
+            and len(self._result) < 2 * LEAST_PROBES
+            and {wanted[0], found[0]} == {0, 1}
+            and np.array_equal(wanted, found + self._together)
+        )
+
+    def _ranges(self) -> str:
+        wanted, found = self._truth.frames, self._result.frames
+        return f"the truth has frames {wanted[0]} to {wanted[-1]} and the result {found[0]} to {found[-1]}"
 
     def _sample(self, framed: bool, wide: bool = False) -> Sample:
         return Sample(excerpt(self._truth, self._result, self._fix, framed, wide))
