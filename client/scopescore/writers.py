@@ -17,6 +17,8 @@ from scopescore.errors import InputError
 from scopescore.scores import Scores, Table
 from scopescore.simulation import Simulation
 
+RECORD = "simulation.json"
+
 _CLASSIC_TIFF_BYTES = 2**32 - 2**28
 """What fits into a TIFF with 32-bit offsets, with room to spare."""
 _TAG_BYTES = 256
@@ -44,9 +46,22 @@ def save_simulation(simulation: Simulation, folder: Path, overwrite: bool) -> li
             writers[f"{name}.csv"] = partial(_write_table, _as_table(data))
         else:
             writers[f"{name}.tif"] = partial(_write_images, data)
-    record = json.dumps({"logs": simulation.logs, "provenance": simulation.provenance}, indent=2)
-    writers["simulation.json"] = lambda path: path.write_text(record + "\n", encoding="utf-8")
-    return _save(writers, folder, overwrite)
+    record = {"files": list(writers), "logs": simulation.logs, "provenance": simulation.provenance}
+    writers[RECORD] = lambda path: path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    earlier = _earlier_outputs(folder)
+    saved = _save(writers, folder, overwrite)
+    # An earlier movie beside this truth would pass for its own.
+    for path in earlier - set(saved):
+        path.unlink()
+    return saved
+
+
+def _earlier_outputs(folder: Path) -> set[Path]:
+    try:
+        names = set(json.loads((folder / RECORD).read_bytes())["files"])
+        return {path for path in folder.iterdir() if path.name in names and path.is_file()}
+    except (OSError, ValueError, LookupError, TypeError):
+        return set()
 
 
 def _save(writers: Mapping[str, Callable[[Path], object]], folder: Path, overwrite: bool) -> list[Path]:

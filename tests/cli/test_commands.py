@@ -1,9 +1,12 @@
 import json
+import re
+import shlex
 import subprocess
 import sys
 
 import pytest
 
+from scopescore.comparison.advice import for_plan, for_result
 from tests.servers import ROOT, run_command
 
 PAIR = ROOT / "examples" / "truth.csv", ROOT / "examples" / "result.csv"
@@ -95,3 +98,39 @@ def test_a_quoted_pattern_stays_one_input():
     """On Windows, typer would expand it, and two files would pass for a truth and a result."""
     done = run_command("score", PAIR[0].with_name("*.csv"))
     assert (done.returncode, done.stdout) == (2, "")
+
+
+def test_the_advice_in_a_comparison_mends_that_result_alone(tmp_path):
+    header, rows = PAIR[1].read_text().split("\n", 1)
+    swapped = tmp_path / "fit.v2.csv"
+    swapped.write_text(header.translate(str.maketrans("xy", "yx")) + "\n" + rows)
+    command = ["compare", PAIR[0], f"good={PAIR[1]}", swapped, "-m", "rmsmd", "--by", "rmsmd.rmsmd"]
+    warned = run_command(*command, "--report", tmp_path / "page.html").stderr
+    advice = re.search("mend it with: (.*)", warned)[1]
+    assert advice in (tmp_path / "page.html").read_text(encoding="utf-8")
+    mended = run_command(*command, *shlex.split(advice))
+    assert "good and fit.v2 tie" in mended.stdout
+    assert "warning" not in mended.stderr
+
+
+def test_advice_is_reworded_only_where_it_names_a_setting():
+    assert for_result("result.csv: set result.axes", "a") == "result.csv: set a.axes"
+    for unusable in ("result", "k=1", "my fit"):
+        assert for_result("set result.axes", unusable).startswith("set NAME.axes, after naming")
+    assert for_plan('use --set "result.shift=[1,2]"') == "use result.shift=[1,2] (in the plan, under [set])"
+    assert for_plan("it crashed") == "it crashed"
+
+
+def test_a_simulation_that_is_overwritten_leaves_none_of_its_files(tmp_path):
+    command = ["simulate", "movie", "--out", tmp_path, "--set", "movie.density=5", "--set", "frames=5"]
+    run_command(*command, "--set", "camera_frames=true")
+    (tmp_path / "mine.csv").touch()
+    before = {path.name for path in tmp_path.iterdir()}
+    assert run_command(*command, "--overwrite").returncode == 0
+    assert before - {path.name for path in tmp_path.iterdir()} == {"frames.tif"}
+
+
+def test_tables_that_an_earlier_run_left_are_named(tmp_path):
+    command = ["score", *PAIR, "--tables", tmp_path, "--overwrite"]
+    assert "warning" not in run_command(*command, "--set", "challenge.pairs=true").stderr
+    assert re.search("not from this run: .*challenge_errors.csv", run_command(*command).stderr)

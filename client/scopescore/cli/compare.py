@@ -117,11 +117,13 @@ def _grouped(settings: list[str] | None, results: Collection[str]) -> dict[str, 
 
 def _complain(entry: "Entry") -> list[int]:
     """Name what failed, and give the exit status of each."""
+    from scopescore.comparison.advice import for_result
+
     errors = {"": entry.error} | {f"{name}: ": score.error for name, score in (entry.scores or {}).items()}
     where = f"{entry.result} on {entry.data}" if entry.data else entry.result
     for metric, error in errors.items():
         if error:
-            complain("error", f"{where}: {metric}{error.message} [{error.reason}]")
+            complain("error", f"{where}: {metric}{for_result(error.message, entry.result)} [{error.reason}]")
     return [exit_status(error) for error in errors.values() if error]
 
 

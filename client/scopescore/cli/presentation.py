@@ -19,6 +19,8 @@ def deliver(scores: "Scores", as_json: bool, tables: Path | None = None, overwri
 
         saved = save_tables(scores, tables, overwrite)
         complain("saved", ", ".join(map(str, saved)) or "nothing, as these metrics gave no table")
+        if stale := sorted({path for name in scores for path in tables.glob(f"{name}_*.csv")} - set(saved)):
+            complain("warning", f"not from this run: {', '.join(map(str, stale))}")
     if errors := [score.error for score in scores.values() if score.error]:
         raise typer.Exit(min(map(exit_status, errors)))
 

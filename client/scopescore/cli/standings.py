@@ -66,9 +66,15 @@ def reporting_by_entry() -> Iterator[Watcher]:
     """As `reporting`, with each warning naming the result or trial that it is about."""
     from structlog.contextvars import get_contextvars
 
+    from scopescore.comparison.advice import for_plan, for_result
+
     def name_entry(record: logging.LogRecord) -> bool:
         if entry := get_contextvars().get("entry"):
-            record.msg, record.args = f"{entry}: {record.getMessage()}", ()
+            message, result = record.getMessage(), get_contextvars().get("result_name")
+            record.msg, record.args = (
+                f"{entry}: {for_result(message, result) if result else for_plan(message)}",
+                (),
+            )
         return True
 
     logger = logging.getLogger("scopescore")

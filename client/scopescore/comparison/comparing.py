@@ -113,7 +113,7 @@ class _Request:
             made = partial(Entry, result=name, data=data, load=lambda: (read_truth(), read()))
             counts = {"truth": _counts(known)} if isinstance(known, Input) else {}
             try:
-                with bound_contextvars(entry=f"{name} on {data}" if data else name):
+                with bound_contextvars(entry=f"{name} on {data}" if data else name, result_name=name):
                     if isinstance(result := read(), Input):
                         counts["result"] = _counts(result)
                     scores = self.judge.score(known, result, self.metrics, self.parameters, **self.on_server)

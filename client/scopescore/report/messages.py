@@ -1,6 +1,6 @@
 """The warnings and notes of many scores, each told once."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from scopescore.events import Event
 from scopescore.report.tables import some
@@ -11,13 +11,19 @@ _FAILURES = ("metric_failed", "metric_crashed")
 """Events that only repeat a score's `error`."""
 
 
-def warnings(named: Mapping[str, Scores], failures: Iterable[str] = ()) -> list[str]:
+def warnings(
+    named: Mapping[str, Scores],
+    failures: Iterable[str] = (),
+    reworded: Callable[[str, str], str] = lambda text, name: text,
+) -> list[str]:
     texts = {
         name: [f"{metric} failed: {score.error.message}" for metric, score in scores.items() if score.error]
         + told(scores.logs, ("warning", "error"))
         for name, scores in named.items()
     }
-    return _first(list(failures)) + _each_once(texts)
+    return _first(list(failures)) + _each_once(
+        {name: [reworded(text, name) for text in own] for name, own in texts.items()}
+    )
 
 
 def notes(named: Mapping[str, Scores]) -> list[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from scopescore.comparison.advice import for_plan, for_result
 from scopescore.comparison.results import Comparison, Estimate
 from scopescore.report import messages, methods, tables
 from scopescore.report.cards import MOST_ROWS, Card, cards
@@ -68,7 +69,11 @@ def _of_comparison(comparison: Comparison, declarations: Mapping[str, Any]) -> O
     overall, ranking, names = comparison.overall, comparison.ranking, best_first(comparison)
     named = {_with_data(entry.result, entry.data): entry for entry in comparison.entries}
     scored = {name: entry.scores for name, entry in named.items() if entry.scores}
-    failures = [f"{name} was not scored: {each.error.message}" for name, each in named.items() if each.error]
+    failures = [
+        f"{name} was not scored: {for_result(each.error.message, each.result)}"
+        for name, each in named.items()
+        if each.error
+    ]
     failures += [f"Not comparable: {why}" for why in dict.fromkeys(overall.incomparable.values())]
     notes = messages.notes(scored)
 
@@ -87,7 +92,7 @@ def _of_comparison(comparison: Comparison, declarations: Mapping[str, Any]) -> O
     return Overview(
         title=f"Comparison of {' and '.join(names) if len(names) < 3 else f'{len(names)} results'}{sets}",
         subtitle=_against(scored.values()),
-        warnings=messages.warnings(scored, failures),
+        warnings=messages.warnings(scored, failures, lambda text, name: for_result(text, named[name].result)),
         notes=notes,
         by=by,
         verdict=ranking.verdict if ranking else unranked,
@@ -116,7 +121,7 @@ def _of_sweep(sweep: Sweep, declarations: Mapping[str, Any]) -> Overview:
     return Overview(
         title=f"Sweep over {settings:,} setting{'s' * (settings != 1)}",
         subtitle=f"{len(scored):,} of {len(sweep.trials):,} trials scored",
-        warnings=messages.warnings(scored, failures),
+        warnings=messages.warnings(scored, failures, lambda text, _: for_plan(text)),
         notes=messages.notes(scored),
         by=sweep.by,
         verdict=sweep.ranking.verdict,
