@@ -6,7 +6,8 @@ from scopescore.report import write_report
 from tests.report.browser import chromium
 
 
-@pytest.fixture(scope="package")
+# Its event loop stops `asyncio.run` in any other test for as long as it is open.
+@pytest.fixture(scope="module")
 def browser(tool):
     pytest.importorskip("playwright")
     with chromium(tool("chromium")) as running:
