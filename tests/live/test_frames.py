@@ -1,5 +1,7 @@
 """Numbering, bad frames and warnings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import tifffile
@@ -161,3 +163,36 @@ def test_frames_past_the_end_of_the_truth_are_counted(api):
         for _ in range(5):
             session.add(image)
     assert [log["count"] for log in session.scores.logs if log["event"] == "frames_without_truth"] == [3]
+
+
+@pytest.mark.parametrize(("shift", "skipped"), [(0, 0), (2, 0), (2, 1), (-1, 0)])
+def test_a_shift_moves_images_without_numbers_as_it_moves_their_stack(api, shift, skipped):
+    truth, result = labelled(6)
+    images, settings = np.asarray(result)[2:], {"result": {"frame_shift": shift}}
+    with api.live(truth := truth.renumbered(1), "instances", settings) as session:
+        for _ in range(skipped):
+            session.skip()
+        numbers = [session.add(image).first for image in images]
+    assert numbers == [shift + skipped + position for position in range(4)]
+    settings = {"result": {"frame_shift": shift + skipped}}
+    assert_same(session.scores, scopescore.score(truth, Masks(images, "TYX"), "instances", settings))
+
+
+@pytest.mark.parametrize("known", [(3, 8), (1, 1)], ids=["begins later", "has ended"])
+def test_the_default_metrics_are_those_of_the_batch_call_when_the_first_frame_has_no_truth(api, known):
+    truth, result = (side.replace(source=replace(side.source, kind="localizations")) for side in blinking())
+    truth, result = truth.during(*known), result.during(2, 8)
+    with api.live(truth) as session:
+        for frame in frames_of(result):
+            session.add(frame)
+    assert ("challenge" in session.scores) == (known == (3, 8))
+    assert_same(session.scores, scopescore.score(truth, result))
+
+
+@pytest.mark.parametrize("side", ["truth", "result"])
+def test_tracks_by_predecessor_are_not_read_a_frame_at_a_time(api, tmp_path, side):
+    (file := tmp_path / "cells.csv").write_text("frame,cell,x,y,previous\n2,1,10,10,2\n2,2,90,90,1\n")
+    sides = dict.fromkeys(["result", "truth"], Points([[10, 10]], [2], id=[7])) | {side: file}
+    settings = {side: {"columns": ["frame", "cell", "x", "y", "previous"]}}
+    with api.live(None, "tracking", settings) as session, pytest.raises(InputError, match="frame at a time"):
+        session.add(*sides.values())

@@ -19,6 +19,7 @@ class Clock:
         self.last: int | None = None
         """The latest frame that was scored."""
         self._next: int | None = 0
+        self._passed = 0
         self._shifts: dict[str, int] = {}
         """By format. The first file decides, as it does for a whole folder."""
         if self._truth is not None:
@@ -50,6 +51,7 @@ class Clock:
 
     def skip(self, number: int | None) -> None:
         """Pass over the frame `number`, or else the next."""
+        self._passed += 1
         if number is None or abs(number) >= LARGEST_WHOLE:
             self._next = None if self._next is None else self._next + 1
         elif self.last is None or number > self.last:
@@ -68,6 +70,9 @@ class Clock:
             return _moved(result, shift), _moved(truth, shift)
         if number is None and self._pairs_by_name(result):
             number = self._namesake(result)
+        if number is None and self.last is None and _is_shifted_stack(result):
+            # As in a batch call, the shift counts from a stack's first image, wherever the truth begins.
+            number = int(result.frames[0]) + self._passed
         if number is None and _is_numbered(result):
             result = self._like(self._truth, result)
         else:
@@ -137,6 +142,10 @@ def _shift(truth: Input, result: Input) -> int:
 
 def _is_numbered(data: Input) -> bool:
     return bool(len(data.frames)) and not data.source.stack
+
+
+def _is_shifted_stack(data: Input) -> bool:
+    return bool(len(data.frames)) and data.source.stack and data.source.shifted_by_caller
 
 
 def _moved(data: Input, shift: int) -> Input:

@@ -56,6 +56,12 @@ class Session:
         with events.collect() as logs, self._repeats.unlogged():
             result, truth = self._clock.stamp(result, truth, number)
             frame = Frame(truth, result, *span(result, truth))
+            if any(side is not None and "previous" in side.source.columns for side in (truth, result)):
+                # Its reader, seeing no frame before, has given every cell the id of its row.
+                raise InputError(
+                    "INPUT_INCOMPLETE",
+                    'tracks by the column "previous" cannot be read a frame at a time; score the whole movie',
+                )
             totals, examples = self._set_up(frame)
             own = totals.add(frame, totals_only=self._totals_only)
             self._accept(totals, examples, frame)

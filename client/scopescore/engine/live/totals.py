@@ -41,7 +41,7 @@ class Totals:
         self._frameless = self._truth is not None and not len(self._truth.frames)
         self._no_truth = nothing_like(result if truth is None else truth)
         self._no_result = nothing_like(result)
-        self._jobs = request.jobs(truth, result)
+        self._jobs = request.jobs(truth, self._once_it_meets_the_truth(result))
         self.tasks = [Task(job, result.unit, self._obstacle(job, result)) for job in self._jobs]
         if all(errors := [task.error for task in self.tasks]) and errors[0]:
             raise errors[0]
@@ -93,6 +93,13 @@ class Totals:
             for task in self.tasks
             if task.error or count % every.get(task.metric.name, task.metric.live.every) == 0
         }
+
+    def _once_it_meets_the_truth(self, result: Input) -> Input:
+        """A first frame that a sparse truth lacks must not rule out the default metrics that pair frames."""
+        if self._truth is None or not len(result.frames):
+            return result
+        ahead = self._truth.frames[self._truth.frames >= result.frames[0]]
+        return result.renumbered(int(ahead[0] - result.frames[0])) if len(ahead) else result
 
     def _truth_of(self, frame: Frame) -> Input:
         if self._truth is not None:
