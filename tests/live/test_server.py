@@ -176,7 +176,37 @@ def test_a_silent_session_expires():
     with running_server(SCOPESCORE_IDLE_SECONDS="1") as server, scopescore.connect(server.address) as remote:
         session = remote.live(POINT, "rmsmd").__enter__()
         server.wait_for("session_ended", seconds=30, reason="SESSION_EXPIRED")
-        assert reason_of(lambda: session.submit(POINT).result(30)) == "SESSION_EXPIRED"
+        # As an InputError it would pass for one bad frame, and `with` and `watch` would carry on.
+        for call in (lambda: session.submit(POINT).result(30), lambda: session.__exit__(None)):
+            with pytest.raises(ScopescoreError) as caught:
+                call()
+            assert (caught.type, caught.value.reason) == (ScopescoreError, "SESSION_EXPIRED")
+
+
+def test_ended_sessions_do_not_pile_up():
+    def held():
+        links = Path(f"/proc/{server.process.pid}/fd").glob("*")
+        return sum(os.path.realpath(link).startswith(str(server.data / "files")) for link in links)
+
+    def resumed(name):
+        resume = Request(resume=live_pb2.Resume(session=name, received=1))
+        return next(scoring_pb2_grpc.ScoringStub(channel).Live(iter([resume]))).opened.session
+
+    names, result = [], np.random.default_rng(0).random((100_000, 2))
+    with (
+        running_server(SCOPESCORE_MAX_SESSIONS="2", SCOPESCORE_LEASE_SECONDS="600") as server,
+        scopescore.connect(server.address) as remote,
+        grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        for _ in range(8):
+            with remote.live(POINT, "rmsmd", {"rmsmd": {"partners": True}}) as session:
+                session.add(result)
+            names.append(session._backend._opening.session)
+        assert held() == (3 if psutil.LINUX else 0)
+        assert [resumed(name) for name in names[-3:]] == names[-3:]
+        with pytest.raises(grpc.RpcError, match="in the history"):
+            resumed(names[-4])
+        assert [run["state"] for run in remote.history.list()] == ["finished"] * 8
 
 
 def test_the_session_limit_and_what_frees_a_place(strict):

@@ -40,7 +40,8 @@ def error_of(failure: grpc.RpcError, address: str) -> ScopescoreError:
     code, message = failure.code(), failure.details() or ""
     trailer: dict[str, str | bytes] = {entry[0]: entry[1] for entry in failure.trailing_metadata() or ()}  # type: ignore[index]
     if reason := trailer.get(REASON_KEY):
-        bad_input = code in _BAD_INPUT_CODES or reason == "TOO_LARGE"
+        # A live session goes on after an InputError, so a lost session must not look like one.
+        bad_input = (code in _BAD_INPUT_CODES and reason != "SESSION_EXPIRED") or reason == "TOO_LARGE"
         return (InputError if bad_input else ScopescoreError)(str(reason), message)
     if code == _Code.UNAVAILABLE:
         return ScopescoreError(code.name, f"cannot reach a scopescore server at {address} ({message})")

@@ -54,7 +54,9 @@ class Sessions:
             case "resume":
                 if (key := (group, first.resume.session)) not in self._sessions:
                     raise ScopescoreError(
-                        "SESSION_EXPIRED", "the live session has expired, or was never here"
+                        "SESSION_EXPIRED",
+                        "the live session has expired, or its server was restarted; "
+                        "if it was finished, its scores are in the history",
                     )
                 await self._attend(key, self._serve(key, first.resume.received, context))
             case "abandon":
@@ -101,10 +103,18 @@ class Sessions:
         if session := self._sessions.pop(key, None):
             await session.abandon(why)
 
+    async def _forget_ended(self, group: str) -> None:
+        """Ended sessions take no place, but keep their answers. Those that are being read go last."""
+        ended = [key for key, session in self._sessions.items() if key[0] == group and session.ended]
+        ended.sort(key=lambda key: (key in self._streams, self._sessions[key].heard), reverse=True)
+        for key in ended[self._settings.limits(group).max_sessions :]:
+            await self._drop(key, "SESSION_EXPIRED", "the session has ended, and is in the history")
+
     async def _open(self, key: Key, opening: live_pb2.Open, context: Context) -> None:
         # Its client never heard that it was open. It is not taken up, since this opening may differ.
         if earlier := self._sessions.pop(key, None):
             await earlier.abandon(ScopescoreError("SESSION_MOVED", "it was opened again"), recorded=False)
+        await self._forget_ended(key[0])
         with self._admission.session(caller.get()) as ticket:
             await self._admission.check(ticket, opening)
             unpacker = streams.expecting(opening, Spool(ticket.scratch / "truth"), ticket.limits)

@@ -44,7 +44,8 @@ class Session:
         self._scoring = False
         self._finishing: asyncio.Task[Final] | None = None
         self._abandoned: ScopescoreError | None = None
-        self._ended = False
+        self.ended = False
+        """Whether it has given up its place and its worker."""
 
     async def begin(self, opening: Parcel) -> None:
         """On success the session takes over the ticket."""
@@ -91,8 +92,8 @@ class Session:
         return await asyncio.shield(self._finishing)
 
     async def abandon(self, why: ScopescoreError, *, recorded: bool = True) -> None:
-        if not self._ended:
-            self._abandoned, self._ended = why, True
+        if not self.ended:
+            self._abandoned, self.ended = why, True
             self._worker.kill()
             self._held.close()
             log.info("session_ended", run=self._run.id, reason=why.reason, frames=self.count)
@@ -113,7 +114,7 @@ class Session:
     async def _finish(self) -> Final:
         self._worker.send(self._call(live_jobs.finish), self.ticket.limits.max_seconds)
         result = conclude(self._run, await self._outcome())
-        self._ended = True
+        self.ended = True
         with self._held:
             scores, unpacker = result.open(scores_pb2.Scores)
             try:
