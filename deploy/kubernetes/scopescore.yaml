@@ -19,6 +19,8 @@ metadata:
   name: scopescore
 spec:
   replicas: 2
+  # A new version may upgrade the store, which no old replica must still be using.
+  strategy: {type: Recreate}
   selector:
     matchLabels:
       app: scopescore

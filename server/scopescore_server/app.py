@@ -15,7 +15,7 @@ from scopescore.wire.packing import keep_freed_memory
 from scopescore_server import monitoring
 from scopescore_server.assembly import SERVICES, Server
 from scopescore_server.logs import log_as_json
-from scopescore_server.settings import MIB, Settings
+from scopescore_server.settings import MIB, Settings, unknown_variables
 from scopescore_server.store.folder import SWEEP_SECONDS
 
 LIVENESS = "liveness"
@@ -32,6 +32,9 @@ _WORKERS_HEAP = {
 
 def run(settings: Settings) -> None:
     log_as_json()
+    if unknown := unknown_variables():
+        message = f"no setting goes by {', '.join(unknown)}; check the spelling"
+        log.warning("unknown_variables", variables=unknown, message=message)
     # Commands collect garbage rarely, but here it can hold files open. What is loaded now stays for good.
     gc.freeze()
     gc.set_threshold(2000)

@@ -24,7 +24,7 @@ from scopescore_server.services.runner import Runner
 from scopescore_server.services.scoring import Scoring
 from scopescore_server.services.store import StoreService
 from scopescore_server.settings import Settings
-from scopescore_server.store import Store
+from scopescore_server.store import Store, require_writable
 from scopescore_server.store.ownership import Caller
 
 SERVICES = ("scopescore.v1.Scoring", "scopescore.v1.Store", "scopescore.v1.Admin")
@@ -46,6 +46,7 @@ class Server:
     def __init__(self, settings: Settings, owner: tuple[str, Caller] | None = None) -> None:
         # Threads here only wait for the store, and a full queue of large files must not hold up the leases.
         asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1024))
+        require_writable(settings.data)
         self.store, self.dispatcher = Store(settings.data, settings.database), Dispatcher(settings)
         registry = Registry.discover(settings.plugins)
         open_to_all = not owner and (is_loopback(settings.listen) or settings.allow_anonymous)
@@ -75,9 +76,7 @@ class Server:
 
     def _bind(self, settings: Settings) -> str:
         address = settings.listen
-        host, _, port = address.rpartition(":")
-        if not host or not port.isdecimal() or int(port) > 65535:
-            raise InputError("INVALID_SETTINGS", f"listen must be HOST:PORT, not {address!r}")
+        host = address.rpartition(":")[0]
         if not is_loopback(address):
             if not settings.tls_cert and not settings.allow_unencrypted:
                 raise _unsafe(address, "TLS", "set --tls-cert and --tls-key", "--allow-unencrypted")

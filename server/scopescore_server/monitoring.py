@@ -22,8 +22,8 @@ def expose(address: str) -> str:
     """Serve the metrics over HTTP, and return where. `/ready` is for probes that lack gRPC over TLS."""
     host, _, port = address.rpartition(":")
     try:
-        server, _ = start_http_server(int(port), host.strip("[]") or "127.0.0.1")
-    except (OSError, ValueError, OverflowError) as error:
+        server, _ = start_http_server(int(port), host.strip("[]"))
+    except (OSError, ValueError) as error:
         raise ScopescoreError(
             "CANNOT_LISTEN", f"cannot serve Prometheus metrics on {address}: {error}"
         ) from None

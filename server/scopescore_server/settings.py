@@ -57,11 +57,15 @@ class Settings(GroupLimits):
     takeover_seconds: float = Field(15, gt=0, description="when the jobs of a silent replica are run again")
     drain_seconds: float = Field(25, ge=0, description="how long running calls may go on after SIGTERM")
     prometheus: str = Field("", description="HOST:PORT for /metrics and /ready over HTTP; by default off")
-    groups: dict[str, GroupLimits] = Field({}, description="other values of the max_ settings, by group")
+    groups: dict[str, GroupLimits] = Field(
+        {}, description="other values of the max_ settings, by group; it has no variable"
+    )
 
     @classmethod
     def gather(cls, file: Path | None, flags: Mapping[str, Any]) -> "Settings":
         """From a TOML file, then SCOPESCORE_* variables, then flags; the later wins."""
+        if not file and (named := os.environ.get("SCOPESCORE_CONFIG")):
+            file = Path(named)
         try:
             given = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {}
         except (OSError, ValueError) as error:
@@ -70,8 +74,8 @@ class Settings(GroupLimits):
             # Otherwise a command run from another folder would work on another store.
             if file and isinstance(given.get(name), str):
                 given[name] = file.parent / Path(given[name]).expanduser()
-        for name in cls.model_fields.keys() - {"groups"}:
-            if text := os.environ.get(f"SCOPESCORE_{name.upper()}"):
+        for variable, name in _VARIABLES.items():
+            if text := os.environ.get(variable):
                 given[name] = text
         given |= {name: value for name, value in flags.items() if value is not None}
         if isinstance(given.get("plugins"), str):
@@ -82,8 +86,21 @@ class Settings(GroupLimits):
         settings = cls.parse("server", given)
         if bool(settings.tls_cert) != bool(settings.tls_key):
             raise InputError("INVALID_SETTINGS", "TLS needs both tls_cert and tls_key")
+        for name, address in {"listen": settings.listen, "prometheus": settings.prometheus}.items():
+            host, _, port = address.rpartition(":")
+            if (address or name == "listen") and not (host and port.isdecimal() and int(port) <= 65535):
+                raise InputError("INVALID_SETTINGS", f"{name} must be HOST:PORT, not {address!r}")
         return settings.model_copy(update={"data": settings.data.expanduser().absolute()})
 
     def limits(self, group: str) -> GroupLimits:
         own = self.groups.get(group)
         return self.model_copy(update=own.model_dump(exclude_unset=True)) if own else self
+
+
+_VARIABLES = {f"SCOPESCORE_{name.upper()}": name for name in Settings.model_fields if name != "groups"}
+
+
+def unknown_variables() -> list[str]:
+    """Those that look like ours, but mean nothing to a server or a client."""
+    known = {*_VARIABLES, "SCOPESCORE_CONFIG", "SCOPESCORE_SERVER", "SCOPESCORE_TOKEN", "SCOPESCORE_CA"}
+    return sorted(name for name in os.environ if name.startswith("SCOPESCORE_") and name not in known)

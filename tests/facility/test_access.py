@@ -154,6 +154,20 @@ def test_tls(sqlite_site, tls):
     assert reason(scopescore.connect, address, ca=__file__) == "UNREADABLE_FILE"
 
 
+def test_a_name_that_is_only_the_certificates_common_name_gets_the_hint(sqlite_site, tmp_path):
+    authority, pem = trustme.CA(), tmp_path / "server.pem"
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    authority.issue_cert("127.0.0.1", common_name="localhost").private_key_and_cert_chain_pem.write_to_path(
+        pem
+    )
+    address = sqlite_site.serve("--tls-cert", pem, "--tls-key", pem).address
+    with (
+        scopescore.connect(address.replace("127.0.0.1", "localhost"), ca=ca) as remote,
+        pytest.raises(scopescore.ScopescoreError, match="the name that is on its certificate"),
+    ):
+        remote.metrics()
+
+
 def test_a_certificate_without_its_key_is_a_faulty_setting(tmp_path, tls):
     ca, options = tls
     done = run_command(

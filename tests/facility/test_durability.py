@@ -11,7 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+import psycopg
 import pytest
+import yaml
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
@@ -29,7 +31,7 @@ from scopescore_server.store import Store, backup, schema
 from scopescore_server.store.folder import Folder
 from scopescore_server.store.ownership import Caller
 from tests.facility.common import LARGE, RESULT, TRUTH, eventually, probe, reason, starts
-from tests.servers import run_command
+from tests.servers import COMMAND, ROOT, run_command
 
 
 def numbered(number):
@@ -39,6 +41,12 @@ def numbered(number):
 def test_the_migrations_give_todays_schema(site):
     with site.store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_kubernetes_stops_the_old_replicas_before_a_new_one_can_upgrade_the_store():
+    objects = yaml.safe_load_all((ROOT / "deploy/kubernetes/scopescore.yaml").read_text(encoding="utf-8"))
+    (deployment,) = [each for each in objects if each["kind"] == "Deployment"]
+    assert deployment["spec"]["strategy"] == {"type": "Recreate"}
 
 
 def test_a_newer_store_is_refused(site):
@@ -54,6 +62,33 @@ def test_a_folder_is_refused_with_another_database(sqlite_site, postgresql):
 def test_a_database_is_refused_with_another_folder(postgresql, tmp_path):
     Store(tmp_path / "first", url := postgresql()).tokens.create("scope", "lab", admin=False)
     assert reason(Store, tmp_path / "second", url) == "STORE_MISMATCH"
+
+
+def test_a_folder_without_its_database_gets_no_empty_one(postgresql, tmp_path):
+    Store(tmp_path, postgresql()).database.close()
+    assert reason(Store, tmp_path) == "STORE_MISMATCH"
+    assert not list(tmp_path.glob("*.sqlite*"))
+
+
+def test_a_database_without_an_encoding_serves(postgresql, tmp_path):
+    with psycopg.connect(url := postgresql(), autocommit=True) as connection:
+        name = connection.info.dbname
+        connection.execute(f"CREATE DATABASE {name}c ENCODING 'SQL_ASCII' LOCALE 'C' TEMPLATE template0")
+    store = Store(tmp_path, f"{url}c")
+    store.tokens.create("scope", "lab", admin=False)
+    assert [token.name for token in store.tokens.all()] == ["scope"]
+    store.database.close()
+
+
+@pytest.mark.skipif(not psutil.LINUX, reason="needs file modes, and setpriv for root")
+@pytest.mark.parametrize("part", ["files", "scratch", "identity", "scopescore.sqlite"])
+def test_a_server_does_not_start_on_a_store_that_it_cannot_write(tmp_path, tool, part):
+    Store(tmp_path).database.close()
+    (tmp_path / part).chmod(0o500)
+    ordinary = [] if os.geteuid() else [tool("setpriv"), "--bounding-set=-all", "--inh-caps=-all"]
+    serve = [*ordinary, *COMMAND, "serve", "--listen", "127.0.0.1:0", "--data", tmp_path]
+    done = subprocess.run(serve, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, f"cannot write to {tmp_path / part}" in done.stderr) == (2, True)
 
 
 def test_a_damaged_database_is_an_error_and_no_traceback(tmp_path):
@@ -236,6 +271,21 @@ def test_a_restore_only_reads_the_backup_and_can_be_repeated_after_a_mistake(sql
     backup.restore(copy, tmp_path / "disk", "")
     assert Store(tmp_path / "disk").references.find(Caller("lab"), "t").parcel.file.read_text() == "t"
     assert contents(copy) == before
+
+
+def test_a_backup_that_lost_its_database_restores_no_empty_store(sqlite_site, tmp_path):
+    sqlite_site.token("lab")
+    backup.back_up(sqlite_site.data, "", copy := tmp_path / "copy")
+    (copy / "scopescore.sqlite").write_bytes(b"")
+    assert reason(backup.restore, copy, tmp_path / "new", "") == "STORE_MISMATCH"
+    assert list(tmp_path.iterdir()) == [copy]
+
+
+def test_a_copy_to_an_impossible_place_is_an_error_and_no_traceback(sqlite_site, tmp_path):
+    backup.back_up(sqlite_site.data, "", copy := tmp_path / "copy")
+    for target in (copy / "identity/below", tmp_path / ("long" * 100)):
+        assert reason(backup.back_up, sqlite_site.data, "", target) == "UNWRITABLE"
+        assert reason(backup.restore, copy, target, "") == "UNWRITABLE"
 
 
 def test_the_sweep_takes_only_what_a_dead_server_left(site):

@@ -186,13 +186,17 @@ def test_the_commands_with_and_without_a_server(sqlite_site):
     run("history", status=1, **there)
 
 
-def test_a_command_never_works_on_another_store_unnoticed(tmp_path):
+def test_a_command_never_works_on_another_store_unnoticed(tmp_path, server):
     here = {"SCOPESCORE_DATA": str(tmp_path / "typo")}
     assert "no store in" in run_command("token", "revoke", "scope-1", **here).stderr
     assert "--as" in run_command("token", "create", "scope-1", "--as", "lab", **here).stderr
     add = ["reference", "add", "t", ROOT / "examples/truth.csv"]
     forgetful = {"SCOPESCORE_TOKEN": "scs_x", "XDG_DATA_HOME": str(tmp_path)}
     assert "SERVER_NEEDED" in run_command(*add, **forgetful).stderr
+    there = {"SCOPESCORE_SERVER": server.address}
+    assert "names a server" in run_command(*add, "--config", tmp_path / "server.toml", **there).stderr
+    assert run_command("history", SCOPESCORE_CONFIG=str(tmp_path / "server.toml"), **there).returncode == 0
+    assert "cannot read" in run_command("history", SCOPESCORE_CONFIG=str(tmp_path / "server.toml")).stderr
     assert list(tmp_path.iterdir()) == []
     assert str(tmp_path / "typo") in run_command("token", "create", "scope-1", **here).stderr
 

@@ -136,6 +136,18 @@ def test_flags_win_over_the_environment_and_that_over_the_file(tmp_path, monkeyp
         Settings.gather(file, {})
 
 
+def test_a_misspelt_variable_is_named(sqlite_site):
+    sqlite_site.environment |= {"SCOPESCORE_MAX_JOB": "1", "SCOPESCORE_MAX_JOBS": "1", "SCOPESCORE_CA": "ca"}
+    assert sqlite_site.serve().wait_for("unknown_variables", 0)["variables"] == ["SCOPESCORE_MAX_JOB"]
+
+
+@pytest.mark.parametrize("name", ["listen", "prometheus"])
+@pytest.mark.parametrize("address", ["127.0.0.1", ":9090", "127.0.0.1:99999"])
+def test_an_address_is_a_host_and_a_port(name, address):
+    with pytest.raises(scopescore.InputError, match=f"{name} must be HOST:PORT"):
+        Settings.gather(None, {name: address})
+
+
 def test_paths_in_the_file_count_from_its_folder(tmp_path):
     (file := tmp_path / "server.toml").write_text('data = "store"\ntls_cert = "c.pem"\ntls_key = "/k.pem"\n')
     settings = Settings.gather(file, {})

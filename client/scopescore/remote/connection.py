@@ -32,7 +32,7 @@ _OPTIONS = {
 _HINTS = {
     "last error.*Socket closed": "if it uses TLS, write https://HOST:PORT or set --ca",
     "CERTIFICATE_VERIFY_FAILED(?!.*expired)": "set --ca to the authority that issued its certificate",
-    "Hostname Verification|not in peer certificate": "call it by the name that is on its certificate",
+    "Hostname Verification|not in peer cert|SSL server name": "use the name that is on its certificate",
     "WRONG_VERSION_NUMBER": "it does not use TLS, so leave out https:// and --ca",
 }
 """What to do, by gRPC's account of a connection that failed."""
@@ -103,7 +103,7 @@ class Connection:
             yield
         except grpc.RpcError as failure:
             error = error_of(failure, self.address)
-            if error.reason == "UNAVAILABLE":
+            if error.reason in ("UNAVAILABLE", "UNAUTHENTICATED"):
                 hints = [hint for symptom, hint in _HINTS.items() if re.search(symptom, error.message)]
                 error = ScopescoreError(error.reason, "; ".join([error.message, *hints]))
             raise error from None

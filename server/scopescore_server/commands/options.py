@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Config = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", envvar="SCOPESCORE_CONFIG", help="A TOML file of server settings."),
+    typer.Option(metavar="FILE", help="A TOML file of server settings.  [env var: SCOPESCORE_CONFIG]"),
 ]
 Data = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The store's folder.  [env var: SCOPESCORE_DATA]")
@@ -43,13 +43,15 @@ def with_store(*, creates: bool = False, has_owner: bool = False) -> Callable[[C
     ) -> AbstractContextManager["Remote"]:
         import scopescore
 
-        if server and (data or owner):
+        if server and (data or config or owner):
             raise InputError(
-                "INVALID_SETTINGS", "--data and --as are for a store on this machine, but a server is named"
+                "INVALID_SETTINGS",
+                "--data, --config and --as are for a store on this machine, "
+                "but --server or SCOPESCORE_SERVER names a server",
             )
         if server:
             return scopescore.connect(server, token=token, ca=ca)
-        here = data or config or os.environ.get("SCOPESCORE_DATA")
+        here = data or config or os.environ.get("SCOPESCORE_DATA") or os.environ.get("SCOPESCORE_CONFIG")
         if token or ca or (os.environ.get("SCOPESCORE_TOKEN") and not here):
             raise InputError(
                 "SERVER_NEEDED",

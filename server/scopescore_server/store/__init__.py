@@ -1,13 +1,14 @@
 """What a server keeps: rows in SQLite or PostgreSQL, and bulk data in a folder. Every method blocks."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
 import sqlalchemy as sa
 
 from scopescore.errors import InputError
-from scopescore_server.store.database import Database
-from scopescore_server.store.folder import IDENTITY_FILE, Folder
+from scopescore_server.store.database import SQLITE_FILE, Database
+from scopescore_server.store.folder import FILES, IDENTITY_FILE, SCRATCH, Folder
 from scopescore_server.store.references import References
 from scopescore_server.store.runs import Runs
 from scopescore_server.store.schema import files, is_empty
@@ -17,6 +18,10 @@ from scopescore_server.store.tokens import Tokens
 class Store:
     def __init__(self, data: Path, url: str = "") -> None:
         self.folder = Folder(data)
+        if not url and (data / IDENTITY_FILE).exists() and not (data / SQLITE_FILE).exists():
+            raise InputError(
+                "STORE_MISMATCH", f"{data} has no {SQLITE_FILE}; if it is on PostgreSQL, set database"
+            )
         self.database = Database(url, data)
         with self.database.reading() as connection:
             # SQLite lies in the folder, so it cannot be given the wrong one.
@@ -41,3 +46,10 @@ def require_store(data: Path) -> None:
         raise InputError("UNREADABLE_FILE", f"cannot open {data}; run this as the server's user") from None
     except OSError:
         raise InputError("FILE_NOT_FOUND", f"there is no store in {data}") from None
+
+
+def require_writable(data: Path) -> None:
+    """Or a server would start, and then fail only those calls that need the part in question."""
+    for name in (FILES, SCRATCH, IDENTITY_FILE, SQLITE_FILE):
+        if os.access(path := data / name, os.F_OK) and not os.access(path, os.R_OK | os.W_OK):
+            raise InputError("UNWRITABLE", f"cannot write to {path}; give the server's user all of {data}")

@@ -1,5 +1,6 @@
 """A consistent copy of a store that is in use. The copy is itself a store, on SQLite."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from scopescore.errors import InputError, ScopescoreError
 from scopescore_server.store import Store, require_store, schema
 from scopescore_server.store.database import SQLITE_FILE, Database
-from scopescore_server.store.folder import FILES, Folder
+from scopescore_server.store.folder import FILES, IDENTITY_FILE, Folder
 
 _ROWS_AT_A_TIME = 200
 _MOST_PASSES = 10
@@ -20,10 +21,10 @@ _MOST_PASSES = 10
 def back_up(data: Path, url: str, target: Path) -> None:
     """`target` appears only once it is complete."""
     require_store(data)
-    if target.exists():
+    if os.access(target, os.F_OK):
         raise InputError("FILE_EXISTS", f"{target} already exists; name a new folder")
     draft = target.with_name(f"{target.name}.partial")
-    if draft.exists():
+    if os.access(draft, os.F_OK):
         raise InputError("FILE_EXISTS", f"{draft} is left from an interrupted backup; remove it")
     with _filling(draft) as folder, closing(Store(data, url).database) as source:
         _copy(source, data, folder, "")
@@ -39,22 +40,26 @@ def restore(backup: Path, data: Path, url: str) -> None:
         for journal in backup.glob(f"{SQLITE_FILE}-wal"):
             shutil.copyfile(journal, Path(temporary, journal.name))
         with closing(Database("", Path(temporary))) as source:
+            # An empty file opens as a new database, and would give a store with no data and no tokens.
+            if source.identity != (backup / IDENTITY_FILE).read_text().strip():
+                raise InputError("STORE_MISMATCH", f"{backup} is no whole backup: its {SQLITE_FILE} is wrong")
             _copy(source, backup, folder, url)
 
 
 @contextmanager
 def _filling(path: Path) -> Iterator[Folder]:
     """A new store's folder. After a failure it is as it was, so that the command can be repeated."""
-    existed = path.exists()
+    existed = os.access(path, os.F_OK)
     # The folder may be a disk of its own.
-    before = set(path.glob("lost+found"))
-    if set(path.glob("*")) - before:
+    before = set(path.glob("lost+found")) if existed else set()
+    if existed and set(path.glob("*")) - before:
         raise InputError("FILE_EXISTS", f"{path} is not empty; restore into a new folder")
     try:
         yield Folder(path)
     except BaseException as error:
         for entry in set(path.glob("*")) - before if existed else [path]:
-            shutil.rmtree(entry, ignore_errors=True) if entry.is_dir() else entry.unlink(missing_ok=True)
+            with suppress(OSError):
+                shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         if isinstance(error, OSError):
             raise ScopescoreError("COPY_FAILED", f"the store was not copied: {error}") from None
         raise

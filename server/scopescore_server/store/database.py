@@ -148,7 +148,8 @@ def _postgresql(text: str) -> sa.Engine:
             url.set(drivername="postgresql+psycopg"),
             pool_pre_ping=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": 10},
+            # A database made in the C locale names no encoding, and its text would come as bytes.
+            connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
         )
     except ImportError:
         raise InputError(

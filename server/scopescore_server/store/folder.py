@@ -14,6 +14,7 @@ from scopescore_server.parcel import Parcel
 
 IDENTITY_FILE = "identity"
 FILES = "files"
+SCRATCH = "scratch"
 
 SWEEP_SECONDS = 3600
 _ABANDONED_SECONDS = 12 * SWEEP_SECONDS
@@ -26,13 +27,13 @@ def new_id() -> str:
 
 class Folder:
     def __init__(self, path: Path) -> None:
-        self.path, self._files, self._scratch = path, path / FILES, path / "scratch"
+        self.path, self._files, self._scratch = path, path / FILES, path / SCRATCH
         try:
             for folder in (path, self._files, self._scratch):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
             raise InputError(
-                "UNWRITABLE", f"cannot keep a store in {path}: {error.strerror}; set --data"
+                "UNWRITABLE", f"cannot keep a store in {path}: {error.strerror}; name another folder"
             ) from None
 
     def belong_to(self, identity: str, *, must_exist: bool = False) -> None:
