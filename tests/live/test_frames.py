@@ -189,10 +189,37 @@ def test_the_default_metrics_are_those_of_the_batch_call_when_the_first_frame_ha
     assert_same(session.scores, scopescore.score(truth, result))
 
 
+LINKED = {
+    "previous": ("frame,cell,x,y,previous", "{0},1,10,10,{1}\n"),
+    "trackmate": ("FRAME,TRACK_ID,POSITION_X,POSITION_Y,ID", "{0},5,10,10,{0}\n"),
+    "cellprofiler": (
+        "ImageNumber,ObjectNumber,Location_Center_X,Location_Center_Y,TrackObjects_Label",
+        "{0},1,10,10,5\n",
+    ),
+}
+
+
 @pytest.mark.parametrize("side", ["truth", "result"])
-def test_tracks_by_predecessor_are_not_read_a_frame_at_a_time(api, tmp_path, side):
-    (file := tmp_path / "cells.csv").write_text("frame,cell,x,y,previous\n2,1,10,10,2\n2,2,90,90,1\n")
-    sides = dict.fromkeys(["result", "truth"], Points([[10, 10]], [2], id=[7])) | {side: file}
-    settings = {side: {"columns": ["frame", "cell", "x", "y", "previous"]}}
-    with api.live(None, "tracking", settings) as session, pytest.raises(InputError, match="frame at a time"):
+@pytest.mark.parametrize("form", LINKED)
+def test_tracks_from_links_do_not_go_on_from_file_to_file(api, tmp_path, side, form):
+    header, row = LINKED[form]
+    settings = {"columns": header.split(",")} if form == "previous" else {}
+
+    def table(*frames):
+        (file := tmp_path / "cells.csv").write_text(
+            f"{header}\n" + "".join(row.format(f, f - 1) for f in frames)
+        )
+        return scopescore.read(file, **settings)
+
+    def add(session, frame, cells):
+        sides = dict.fromkeys(["result", "truth"], Points([[10, 10]], [frame], id=[7])) | {side: cells}
         session.add(*sides.values())
+
+    with api.live(None, "tracking") as session:
+        add(session, 1, table(1))
+        with pytest.raises(InputError, match="from one file to the next"):
+            add(session, 2, table(2))
+    with api.live(None, "tracking") as session:
+        for frame in (1, 2):
+            add(session, frame, table(1, 2).during(frame, frame))
+    assert session.scores["tracking"].values["f"] == 1

@@ -36,6 +36,7 @@ class Session:
         """The frames so far, while a side has not yet shown its layout and the totals may be set up anew."""
         self._offered = self._count = self._truth_frames = self._without_truth = 0
         self._sizes = {"truth": 0, "result": 0}
+        self._tracked_in: dict[str, str] = {}
         self._repeats.news(_reader_events(truth=truth))
 
     def prepare(self) -> None:
@@ -56,12 +57,7 @@ class Session:
         with events.collect() as logs, self._repeats.unlogged():
             result, truth = self._clock.stamp(result, truth, number)
             frame = Frame(truth, result, *span(result, truth))
-            if any(side is not None and "previous" in side.source.columns for side in (truth, result)):
-                # Its reader, seeing no frame before, has given every cell the id of its row.
-                raise InputError(
-                    "INPUT_INCOMPLETE",
-                    'tracks by the column "previous" cannot be read a frame at a time; score the whole movie',
-                )
+            self._check_tracks(truth=truth, result=result)
             totals, examples = self._set_up(frame)
             own = totals.add(frame, totals_only=self._totals_only)
             self._accept(totals, examples, frame)
@@ -88,6 +84,20 @@ class Session:
             scores = finish(self._totals.tasks, [], self._provenance())
         self._repeats.news(logs)
         return Scores(scores.metrics, self._repeats.summary(), scores.provenance)
+
+    def _check_tracks(self, **sides: Input | None) -> None:
+        """Some readers number the tracks themselves, from links, and so each file's numbers are its own."""
+        for side, data in sides.items():
+            if not isinstance(data, Points) or data.id is None or not len(data):
+                continue
+            source = data.source
+            from_links = source.format in ("trackmate", "cellprofiler") or "previous" in source.columns
+            if from_links and self._tracked_in.setdefault(side, source.digest) != source.digest:
+                raise InputError(
+                    "INPUT_INCOMPLETE",
+                    f"{side}: tracks that are built from links cannot go on from one file to the next; "
+                    "score the whole movie",
+                )
 
     def _set_up(self, frame: Frame) -> tuple[Totals, dict[str, Input]]:
         """The totals to add to: new ones if this frame is the first to show a side's layout."""
