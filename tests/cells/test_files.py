@@ -178,6 +178,20 @@ def test_a_folder_is_read_by_number_and_lazily():
     assert np.array_equal(masks, MOVIE[[1, 3, 2]])
 
 
+@pytest.mark.parametrize(
+    "name", ["img_position000_time{:09}_z000", "a_T{:02}_Z1_ch00_cp_masks", "a_t{}c2", "mutant1_c{}"]
+)
+def test_a_slice_or_channel_after_the_time_is_no_frame(name):
+    save({f"in/{name.format(frame)}.tif": MOVIE[0] for frame in (3, 10)})
+    assert read("in").frame.tolist() == [3, 10]
+
+
+def test_the_slices_of_one_time_do_not_pass_for_a_movie():
+    save({f"in/t5_z{depth}.tif": MOVIE[0] for depth in (0, 1)})
+    with pytest.raises(InputError, match="both frame 5"):
+        read("in")
+
+
 def test_numbered_files_with_three_axes_are_volumes():
     save({"in/t1.tif": MOVIE, "in/t2.tif": MOVIE[::-1]})
     masks = read("in")

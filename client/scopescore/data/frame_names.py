@@ -4,6 +4,7 @@ import re
 
 _ENDINGS = re.compile(r"(_cp_masks|_masks?|_labels?)?(\.ome)?(\.[a-z]{1,5})?$", re.IGNORECASE)
 _NUMBER = re.compile(r"(?<![0-9])0*([0-9]{1,15})$")
+_TIME = re.compile(r"(?<![a-z])t(?:ime)?0*([0-9]{1,15})(?:[ _-]?(?:z|c|ch)[0-9]+)+$", re.IGNORECASE)
 
 
 def stem(name: str) -> str:
@@ -12,8 +13,9 @@ def stem(name: str) -> str:
 
 
 def frame_number(name: str) -> int | None:
-    """The number that ends the stem."""
-    return int(found[1]) if (found := _NUMBER.search(stem(name))) else None
+    """The number that ends the stem, or a time that only a slice or a channel follows, as in t007_z000."""
+    found = _TIME.search(bare := stem(name)) or _NUMBER.search(bare)
+    return int(found[1]) if found else None
 
 
 def natural_order(name: str) -> list[str]:
