@@ -34,3 +34,11 @@ def unknown_name(reason: str, what: str, name: str, known: Iterable[str]) -> Inp
     nearest = get_close_matches(name.lower(), choices, n=1)
     hint = f"did you mean {nearest[0]!r}? " if nearest else ""
     return InputError(reason, f"unknown {what} {name!r}; {hint}known: {', '.join(choices) or 'none'}")
+
+
+def not_installed(error: ModuleNotFoundError) -> ScopescoreError:
+    return ScopescoreError(
+        "NOT_INSTALLED",
+        f"this needs the module {error.name}, which is not installed; if this is the light install, "
+        "score through a server (--server or connect), or install scopescore with its dependencies",
+    )

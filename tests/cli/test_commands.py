@@ -134,3 +134,12 @@ def test_tables_that_an_earlier_run_left_are_named(tmp_path):
     command = ["score", *PAIR, "--tables", tmp_path, "--overwrite"]
     assert "warning" not in run_command(*command, "--set", "challenge.pairs=true").stderr
     assert re.search("not from this run: .*challenge_errors.csv", run_command(*command).stderr)
+
+
+@pytest.mark.parametrize("command", [("score", *PAIR), ("simulate", "helix", "--out", "run")])
+def test_the_light_install_says_what_it_cannot_do(command):
+    code = "import sys; sys.modules['numba'] = None; from scopescore.cli.app import main; main()"
+    done = subprocess.run([sys.executable, "-c", code, *command], capture_output=True, text=True)
+    [line] = done.stderr.splitlines()
+    assert "light install" in line
+    assert done.returncode == 1

@@ -16,7 +16,7 @@ from scopescore.cli.simulate import simulate
 from scopescore.cli.sweep import sweep
 from scopescore.cli.terminal import complain, exit_status
 from scopescore.cli.watch import watch
-from scopescore.errors import ScopescoreError
+from scopescore.errors import ScopescoreError, not_installed
 
 
 def main() -> None:
@@ -29,7 +29,8 @@ def main() -> None:
     try:
         # A quoted pattern is one input. On Windows, typer would make it one input for each file.
         _application()(prog_name="scopescore", windows_expand_args=False)
-    except ScopescoreError as error:
+    except (ScopescoreError, ModuleNotFoundError) as failure:
+        error = failure if isinstance(failure, ScopescoreError) else not_installed(failure)
         complain("error", f"{error.message} [{error.reason}]")
         sys.exit(exit_status(error))
 

@@ -25,7 +25,7 @@ def score(request: Request, truth: Input | None, result: Input) -> Scores:
         tasks = [
             Task(job, result.unit, refusal(job.metric, truth, result)) for job in request.jobs(truth, result)
         ]
-        if truth is not None:
+        if truth is not None and not all(task.error for task in tasks):
             check_inputs(request, truth, result)
         for block in blocks(truth, result, {}, whole=True):
             for task in tasks:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from scopescore.data import Input
 from scopescore.engine.request import Job
-from scopescore.errors import ScopescoreError
+from scopescore.errors import ScopescoreError, not_installed
 from scopescore.events import current_metric, log
 from scopescore.plugin import LENGTH, Block, Report, Scorer, Undefined
 from scopescore.scores import Score, Table
@@ -50,6 +50,8 @@ class Task:
             return step(*arguments)
         except ScopescoreError as error:
             self.error = error
+        except ModuleNotFoundError as error:
+            self.error = not_installed(error)
         except (Exception, SystemExit) as error:
             self.error = ScopescoreError(
                 "METRIC_FAILED", f"{self.metric.name} failed with {type(error).__name__}: {error}"
