@@ -105,3 +105,21 @@ def test_a_metric_that_writes_to_its_input_spoils_neither_the_others_nor_the_cal
     assert scores["segmentation"].values["f"] == 1
     assert part(truth).all()
     assert part(truth).flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("reader", "words"),
+    [
+        (lambda self, location: location.head.startswith("X"), "the reader of lab failed on .*TypeError"),
+        (lambda self, location: np.ones((3, 2)), "gave ndarray .* must return Points"),
+    ],
+)
+def test_a_faulty_reader_is_named(reader, words, tmp_path):
+    (registry := Registry.discover()).add(type("Plugin", (), {"scopescore_read": hookimpl(reader)})(), "lab")
+    (path := tmp_path / "a.csv").write_text("x,y\n1,2\n")
+    with pytest.raises(ScopescoreError, match=words):
+        scopescore.score(path, path, "rmsmd", registry=registry)
+
+
+def test_a_misspelt_package_is_named():
+    assert list(Registry.discover(["Scopescore", "nope"]).broken) == ["nope"]

@@ -38,6 +38,9 @@ class Registry:
         """Our plugins, and those of other `packages`, by default all. Ours go first and keep their names."""
         registry = cls()
         found = [(entry.dist.name if entry.dist else "", entry) for entry in entry_points(group="scopescore")]
+        for package in packages or ():
+            if _normalised(package) not in (_normalised(other) for other, _ in found):
+                registry._note_broken(package, LookupError("no installed package of that name has a plugin"))
         for package, entry in sorted(found, key=lambda pair: (pair[0] != "scopescore", pair[1].name)):
             if packages is not None and _normalised(package) not in map(
                 _normalised, ["scopescore", *packages]
@@ -47,8 +50,7 @@ class Registry:
             try:
                 registry.add(entry.load(), name)
             except (Exception, SystemExit) as error:
-                registry.broken[name] = f"{type(error).__name__}: {error}"
-                log.warning("plugin_failed", plugin=name, message=f"plugin {name} failed to load: {error}")
+                registry._note_broken(name, error)
             else:
                 if entry.dist and package not in registry.versions:
                     registry.versions[package] = entry.dist.version
@@ -87,6 +89,10 @@ class Registry:
             "versions": dict(self.versions),
             "broken_plugins": dict(self.broken),
         }
+
+    def _note_broken(self, name: str, error: BaseException) -> None:
+        self.broken[name] = f"{type(error).__name__}: {error}"
+        log.warning("plugin_failed", plugin=name, message=f"plugin {name} failed to load: {error}")
 
     def _find(self, declared: dict[str, Declared], what: str, name: str) -> Declared:
         if name not in declared:

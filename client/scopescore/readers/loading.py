@@ -3,15 +3,17 @@
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from os import PathLike, fsdecode
+from traceback import walk_tb
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pluggy import HookCaller
 
 from scopescore import events
 from scopescore.data import Input, Masks, Points
 from scopescore.data.numbers import real_numbers
-from scopescore.errors import InputError
+from scopescore.errors import InputError, ScopescoreError
 from scopescore.plugin.registry import Registry, installed
 from scopescore.readers.corrections import corrected
 from scopescore.readers.location import Location, digest
@@ -90,14 +92,37 @@ def holds_masks(array: NDArray[Any], takes: Takes, settings: ReaderSettings) -> 
 def _from_path(path: str, side: str, takes: Takes, settings: ReaderSettings, registry: Registry) -> Input:
     try:
         location = Location(path, side, takes)
-        loaded: Input | None = registry.hook.scopescore_read(location=location, settings=settings)
-        if loaded is None:
-            raise unknown_format(location)
+        loaded = _by_a_reader(location, settings, registry.hook.scopescore_read)
         known = loaded.source.digest or digest(location.files)
     except OSError as error:
         problem = f"cannot read {error.filename or path}: {error.strerror or error}"
         raise InputError("UNREADABLE_FILE", problem) from None
     return loaded.replace(source=replace(loaded.source, name=location.path.name, digest=known))
+
+
+def _by_a_reader(location: Location, settings: ReaderSettings, readers: HookCaller) -> Input:
+    """One that crashes is not passed over, since the next might read the same file otherwise."""
+    try:
+        loaded = readers(location=location, settings=settings)
+    except (ScopescoreError, OSError, MemoryError, ModuleNotFoundError):
+        raise
+    except Exception as error:
+        entered = {frame.f_code for frame, _ in walk_tb(error.__traceback__)}
+        at_fault = [each for each in readers.get_hookimpls() if each.function.__code__ in entered]
+        raise ScopescoreError(
+            "READER_FAILED",
+            f"the reader of {' or '.join(each.plugin_name for each in at_fault)} failed on {location.path} "
+            f"with {type(error).__name__}: {error}",
+        ) from error
+    if loaded is None:
+        raise unknown_format(location)
+    if not isinstance(loaded, Input):
+        raise ScopescoreError(
+            "READER_FAILED",
+            f"a plugin's scopescore_read gave {type(loaded).__name__} for {location.path}; "
+            "it must return Points, Masks or None",
+        )
+    return loaded
 
 
 def _from_memory(data: Any, takes: Takes, settings: ReaderSettings) -> Input:
