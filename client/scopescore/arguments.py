@@ -91,7 +91,11 @@ def check_truth(truth: object, settings: Settings) -> None:
 
 
 def on_side(side: str, error: InputError) -> InputError:
-    return InputError(error.reason, f"{side}: {error.message}")
+    return (
+        error
+        if error.message.startswith(f"{side}.")
+        else InputError(error.reason, f"{side}: {error.message}")
+    )
 
 
 def checked_every(every: Mapping[str, int] | None) -> dict[str, int]:

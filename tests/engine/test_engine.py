@@ -69,6 +69,7 @@ def test_results_are_strict_json(score):
         ("RMSMD", None, "UNKNOWN_METRIC", "did you mean 'rmsmd'"),
         (None, {"detectoin": {"radius": 1}}, "UNKNOWN_METRIC", "did you mean 'detection'"),
         ("detection", {"detection": {"radus": 1}}, "UNKNOWN_PARAMETER", "did you mean 'radius'"),
+        ("detection", {"detection": {"radius": True}}, "INVALID_PARAMETER", "must be a number"),
         ("detection", {"detection": {"radius": -1}}, "INVALID_PARAMETER", "detection.radius"),
         ("detection", {"detection": {"radius": float("nan")}}, "INVALID_PARAMETER", "finite"),
         ("rmsmd", {"detection": {"radius": 1}}, "INVALID_PARAMETER", "not among the metrics"),
@@ -218,3 +219,8 @@ def test_shared_work_is_done_once():
 )
 def test_masks_of_other_dimensions_get_advice_that_fits_them(score, truth, result, words):
     assert words in refusal(score, truth, result, "segmentation")[1]
+
+
+def test_a_faulty_reader_setting_names_its_side_once():
+    with pytest.raises(InputError, match=r"^result\.shift cannot"):
+        scopescore.score([[0, 0]], [[0, 0]], "rmsmd", {"result": {"shift": "1,1"}})

@@ -49,6 +49,8 @@ def test_neutral_settings_are_recorded():
         (ARRAY, {"shift": [1]}),
         (ARRAY, {"scale": 0}),
         (ARRAY, {"scale": 1e200}),
+        (ARRAY, {"scale": True}),
+        (ARRAY, {"pixel_size": True}),
         (ARRAY, {"pixel_size": -1}),
         (ARRAY, {"pixel_size": "107,5"}),
         (ARRAY, {"channel": 0}),

@@ -1,9 +1,9 @@
 """Declared parameters: validation, help and JSON Schema from one model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from scopescore.errors import InputError, unknown_name
 
@@ -12,6 +12,17 @@ class Parameters(BaseModel):
     """The base of every set of parameters. Describe each field, with its unit: errors quote that."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _no_flag_for_a_number(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        """pydantic would take true for 1."""
+        value = validate(given)
+        several = isinstance(given, list | tuple) and isinstance(value, list | tuple)
+        pairs = zip(given, value, strict=False) if several else [(given, value)]
+        if any(type(before) is bool and type(after) in (int, float) for before, after in pairs):
+            raise ValueError("it must be a number")
+        return value
 
     @classmethod
     def parse(cls, owner: str, given: Mapping[str, Any]) -> Self:

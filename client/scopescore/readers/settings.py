@@ -51,8 +51,6 @@ class ReaderSettings(Parameters):
             value = value.tolist()
         if isinstance(value, str) and "," in value:
             raise ValueError("write decimals with a point, and several numbers as [x, y]")
-        if isinstance(value, bool):
-            raise ValueError("it must be a number")
         if info.field_name == "scale" and any(factor == 0 for factor in _listed(value)):
             raise ValueError("a factor of 0 would flatten the points")
         return _listed(value) if info.field_name == "pixel_size" and value is not None else value
