@@ -1,11 +1,15 @@
-"""Whether the size that a border is measured from can be that of the image."""
+"""Warnings about the extent of the points: against a stated size, and against an assumed unit."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from scopescore.data import Points
 from scopescore.data.arrays import Floats
-from scopescore.plugin import log
+from scopescore.plugin import Block, log
+
+_NARROWEST_FIELD = 1024
+"""In nm. No camera sees less, and many have no more pixels."""
 
 
 def doubt_size(truth: Floats, size: Sequence[float], border: float, parameter: str) -> bool:
@@ -19,3 +23,27 @@ def doubt_size(truth: Floats, size: Sequence[float], border: float, parameter: s
             f"[{size[0]:g}, {size[1]:g}], and nothing beyond it is scored; check its order and its unit",
         )
     return beyond
+
+
+def looks_like_pixels(points: Points) -> bool:
+    """Whether points without a unit would, in nm, shine several at a time within one small field."""
+    if points.unit or len(points) < 50:
+        return False
+    sample = points.coordinates[:: len(points) // 256 + 1, :2]
+    return bool(np.abs(sample).max() <= _NARROWEST_FIELD) and len(points) >= 3 * len(points.frames)
+
+
+class UnitCheck:
+    """For `block.accumulated`, in metrics that take points without a unit to be in nm."""
+
+    def __init__(self) -> None:
+        self._warned = False
+
+    def add(self, block: Block[Points]) -> None:
+        if not self._warned and looks_like_pixels(block.result):
+            self._warned = True
+            log.warning(
+                "unit_looks_wrong",
+                message="the positions name no unit and are taken to be in nm, but span only about a "
+                "micrometre; if they are in pixels, set pixel_size, and if in um, set it to 1000",
+            )

@@ -60,6 +60,11 @@ def places(frames: Integers, points: Points) -> Integers:
     return np.searchsorted(frames, np.arange(first, first + span)).take(points.frame - first)
 
 
+def is_merged(points: Points) -> bool:
+    """Whether the file says that detections in consecutive frames were merged into one row."""
+    return any(event["event"] == "frames_merged" for event in points.source.events)
+
+
 def share_a_frame(wanted: Integers, found: Integers) -> bool:
     """For rising frame numbers, some on each side."""
     return bool(

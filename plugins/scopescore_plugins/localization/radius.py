@@ -7,6 +7,7 @@ import numpy as np
 from scopescore.data import Points
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined
+from scopescore_plugins.field import UnitCheck
 from scopescore_plugins.kernels.pairs import squared_bound
 from scopescore_plugins.localization.declarations import DetectionParameters
 from scopescore_plugins.localization.neighbours import Partners, empty_side
@@ -30,6 +31,8 @@ class Detection:
                 "a radius from na and wavelength is in nm, not pixels; "
                 "set truth.pixel_size and result.pixel_size, or detection.radius in pixels",
             )
+        if self._parameters.radius is None:
+            block.accumulated(UnitCheck)
         sides = self._sides = block.accumulated(Sides, None)
         if not sides.result.first:
             self._tp, self._sum, self._found = 0, 0.0, np.zeros(sides.truth.count, bool)

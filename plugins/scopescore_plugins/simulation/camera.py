@@ -77,6 +77,16 @@ class Camera:
                 message=f"{outside} of {len(points)} points lie outside the camera's frame, from (0, 0) to "
                 f"({field[0]:g}, {field[1]:g}) nm, and lose most of their light; check pixels and pixel_size",
             )
+        elif (
+            not points.unit
+            and len(points)
+            and lateral.max() <= min(max(self.optics.pixels), field.min() / 50)
+        ):
+            log.warning(
+                "unit_looks_wrong",
+                message="the positions name no unit and are taken to be in nm, but all lie in the frame's "
+                "very corner; if they are in pixels, set their pixel_size, and if in um, set it to 1000",
+            )
         return spots
 
     def windows(self, positions: Floats) -> Integers:

@@ -65,7 +65,7 @@ BY_HEADER = (
     TableFormat(
         name="thunderstorm",
         marks=["x [*]"],
-        columns=GENERIC.columns,
+        columns={**GENERIC.columns, "merged": ["detections"]},
         first_frame=1,
         origin="corner",
         imitated=True,

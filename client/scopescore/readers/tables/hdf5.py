@@ -25,7 +25,7 @@ from scopescore.readers.tables.names import unit_named
 
 PICASSO = TableFormat(
     name="picasso",
-    columns=GENERIC.columns,
+    columns={**GENERIC.columns, "merged": ["len"]},
     units={"x": "px", "y": "px", "z": "nm"},
     first_frame=0,
     origin="centre",

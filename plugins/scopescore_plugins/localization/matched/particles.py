@@ -41,6 +41,7 @@ class Particles:
     def report(self) -> Report:
         gate = self._gate
         truth, result = (_Tracks(side, table.view(), self._dimensions) for side, table in self._sides.items())
+        _doubt_numbering(truth, result)
         truth.fill_gaps()
         own, other, hits, squares, distances = _meetings(truth, result, gate)
         # Tracks with a hit overlap, so the frames in either span are those from the first to the last.
@@ -114,6 +115,19 @@ class _Tracks:
         self.frame, self.track, self.position = sorted_by(
             np.concatenate([self.frame, self.frame[before] + since]),
             [np.concatenate([self.track, self.track[before]]), np.concatenate([self.position, between])],
+        )
+
+
+def _doubt_numbering(truth: _Tracks, result: _Tracks) -> None:
+    """Filling the truth's gaps invents points where frames are numbered in steps, or by their times."""
+    if truth.spans.sum(dtype=np.float64) < 2 * len(truth.track) - len(truth.ids):
+        return
+    steps = np.diff(np.union1d(truth.frame, result.frame))
+    if len(steps) > 1 and steps.min() > 1 and len(truth.track) > len(truth.ids):
+        log.warning(
+            "frames_not_consecutive",
+            message=f"frame numbers rise by {steps.min()} or more on both sides, and the true tracks are "
+            "filled in between, where all their points count as missed; number the frames one by one",
         )
 
 

@@ -10,6 +10,7 @@ from scopescore.plugin import Block, Report, Undefined, log
 from scopescore_plugins.growing import Column
 from scopescore_plugins.localization.axes import in_xyz
 from scopescore_plugins.localization.resolution.declarations import FrcParameters
+from scopescore_plugins.localization.resolution.fiducials import doubt_fiducials
 from scopescore_plugins.localization.resolution.rings import THRESHOLD, Curve, Halves
 
 _LEAST_PIXELS_PER_RESOLUTION = 4
@@ -28,6 +29,7 @@ class Frc:
 
     def add(self, block: Block[Points]) -> None:
         truth, result = block.truth, block.result
+        block.shared(doubt_fiducials)
         if self._parameters.split == "tables":
             self._points.extend(in_xyz(truth, result)[:, :2].ravel())
             self._labels.extend(np.repeat([0, 1], [len(truth), len(result)]))
@@ -52,6 +54,12 @@ class Frc:
         if not all(counts.values()):
             return Report({"resolution": Undefined(self._why_empty(len(points))), **counts})
         halves = Halves(points, second)
+        if halves.are_tapered_away():
+            log.warning(
+                "frc_outliers",
+                message=f"a few far points widen the image to {halves.extent:.3g}, so that the others lie in "
+                "its faded edge and count unequally; filter those few out",
+            )
         curve = halves.curve(self._parameters.pixel or _suitable_pixel(halves))
         if curve.period < curve.size:
             message = f"the images of {curve.size:,} pixels a side are folded to {curve.period:,}"

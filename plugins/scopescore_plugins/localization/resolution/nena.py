@@ -8,9 +8,12 @@ from scipy.optimize import least_squares
 from scopescore.data import Points
 from scopescore.data.arrays import Floats, Integers
 from scopescore.plugin import Block, Report, Undefined, log
+from scopescore_plugins.field import UnitCheck
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
+from scopescore_plugins.localization.frames import is_merged
 from scopescore_plugins.localization.resolution.declarations import NenaParameters
+from scopescore_plugins.localization.resolution.fiducials import doubt_fiducials
 
 BINS = 1000
 LEAST_DISTANCES = 100
@@ -32,7 +35,9 @@ class Nena:
         frame = block.result.frame
         if frame is None or not len(frame):
             return
-        self._merged |= any(event["event"] == "frames_merged" for event in block.result.source.events)
+        self._merged |= is_merged(block.result)
+        block.accumulated(UnitCheck)
+        block.shared(doubt_fiducials)
         points = in_xyz(block.result, block.truth)[:, :2]
         earlier = np.concatenate([self._latest[0], points])
         earlier_frame = np.concatenate([self._latest[1], frame])

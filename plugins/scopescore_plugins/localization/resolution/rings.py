@@ -51,7 +51,14 @@ class Halves:
     def __init__(self, points: Floats, second: NDArray[np.bool_]) -> None:
         self._points, self._second = read_only(points), read_only(second)
         self._low = np.array([axis.min() for axis in points.T])
-        self.extent = float(max(axis.max() - low for axis, low in zip(points.T, self._low, strict=True)))
+        spans = [axis.max() for axis in points.T] - self._low
+        self.extent, self._longer = float(spans.max()), int(spans.argmax())
+
+    def are_tapered_away(self) -> bool:
+        """Whether nearly all points lie in one outer eighth of the longer side."""
+        along = self._points[:: len(self._points) // 256 + 1, self._longer] - self._low[self._longer]
+        at_an_end = map(np.count_nonzero, (along < self.extent / 8, along > self.extent * 7 / 8))
+        return bool(max(at_an_end) > 0.95 * len(along))
 
     def curve(self, pixel: float, fold_to: int | None = None) -> Curve:
         """A wide image is folded, by adding up its tiles, which samples the same spectrum less densely."""
