@@ -252,7 +252,7 @@ PICKLED = np.array({"masks": MOVIE[0]})
         ({"bad.npy": MOVIE}, "bad.npy", "AMBIGUOUS_AXES", "a volume or a movie"),
         ({"in/bad1.tif": MOVIE}, "in", "AMBIGUOUS_AXES", "a volume or a movie"),
         ({"in/bad.tif": MOVIE, "in/worse.tif": MOVIE}, "in", "AMBIGUOUS_AXES", "a volume or a movie"),
-        ({"bad.npy": np.zeros((10**6 + 1, 2, 2, 2), bool)}, "bad.npy", "TOO_LARGE", "images"),
+        ({"bad.npy": np.zeros((10**6 + 1, 2, 2, 5), bool)}, "bad.npy", "TOO_LARGE", "images"),
         ({"bad_seg.npy": PICKLED}, "bad_seg.npy", "UNKNOWN_FORMAT", "pickled"),
         ({"in/bad_seg.npy": PICKLED, "in/raw.tif": MOVIE[0]}, "in", "UNKNOWN_FORMAT", "pickled"),
         ({"bad.pkl": pickle.dumps(MOVIE)}, "bad.pkl", "UNKNOWN_FORMAT", "pickled"),

@@ -62,6 +62,7 @@ def files(suffix, mode="L"):
         files("jpg"),
         files("png", "RGBA"),
         lambda _: [raw(4), raw(5), raw(6)],
+        lambda _: [np.dstack([raw(frame)] * 2) for frame in (4, 5, 6)],
     ],
 )
 def test_each_frame_gets_its_own_image(shown, tmp_path, save):

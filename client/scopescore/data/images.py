@@ -10,6 +10,11 @@ Loader = Callable[[], NDArray[Any]]
 """Gives one image. It may be called again, and from any thread."""
 
 
+def ends_in_channels(shape: Sequence[int]) -> bool:
+    """Whether the last axis is too short to be x, whatever a file calls it."""
+    return len(shape) > 2 and shape[-1] <= 4
+
+
 class Images:
     """A lazy sequence of images. `numpy.asarray` stacks them all."""
 

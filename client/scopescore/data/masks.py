@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from scopescore import work
 from scopescore.data.arrays import read_only
-from scopescore.data.images import Images, Loader
+from scopescore.data.images import Images, Loader, ends_in_channels
 from scopescore.data.lineage import Lineage
 from scopescore.data.numbers import real_numbers, whole_numbers
 from scopescore.data.part import Input, Part, Source
@@ -168,13 +168,19 @@ def check_images(count: int, name: str) -> None:
 
 
 def _evident_axes(labels: Any) -> str:
-    rank = np.ndim(labels) if hasattr(labels, "ndim") else real_numbers(labels, "labels").ndim
-    if rank == 3:
+    shape = np.shape(labels) if hasattr(labels, "ndim") else real_numbers(labels, "labels").shape
+    if (rank := len(shape)) == 3:
         raise InputError(
             "AMBIGUOUS_AXES", "labels with three axes could be a volume or a movie; set axes to ZYX or TYX"
         )
     if rank not in (2, 4):
         raise InputError("INVALID_AXES", f"labels need two to four axes, not {rank}")
+    if ends_in_channels(shape):
+        raise InputError(
+            "AMBIGUOUS_AXES",
+            f"the last axis of labels with the shape {shape} seems to hold channels; "
+            "pick one, as in labels[..., 0], or set axes to TZYX",
+        )
     return "YX" if rank == 2 else "TZYX"
 
 

@@ -23,6 +23,8 @@ def scopescore_warm_up() -> None:
 
     from scopescore.data import Masks, Points
     from scopescore.plugin import Block
+    from scopescore_plugins.kernels.overlap import find_objects
+    from scopescore_plugins.kernels.pieces import stray_pixels
 
     sides: list[Input] = [Masks(np.ones((1, 1), f"u{width}"), labels_are_tracks=True) for width in (1, 2, 4)]
     for side in [*sides, Points([[0, 0], [0, 0]], [1, 0], [0, 0])]:
@@ -31,6 +33,7 @@ def scopescore_warm_up() -> None:
                 metric.open(metric.parameters.parse(metric.name, {"matching": matching})).add(
                     Block(side, side)
                 )
+    stray_pixels(find_objects(np.ones((1, 1), np.uint8)))
     lineage = Masks(np.ones((1, 1), np.uint16), lineage=[[1, 0, 0, 0]])
     scorer = CTC.open(CTC.parameters.parse(CTC.name, {}))
     scorer.add(Block(lineage, lineage))

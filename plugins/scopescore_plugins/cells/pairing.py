@@ -1,5 +1,6 @@
 """Which frames are scored, which cells pair up, and which are ignored: the ground of both YIT scores."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -16,10 +17,12 @@ from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.field import doubt_size
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.overlap import block_objects, block_overlap
-from scopescore_plugins.kernels.pairs import Pairs, by_runs
+from scopescore_plugins.kernels.pairs import Pairs, by_runs, neighbour_counts
 
 _WORTH_A_THREAD = 2**16
 """Points on a side."""
+_FEWEST_PAIRS, _MOST_SAMPLED = 16, 1024
+"""For judging whether pairs arose by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,8 @@ class Pairing:
         truth, result = block.shared(_sides, tracked)
         frames = self._choose_frames(truth, result)
         of_truth, of_result = block.shared(_match, tracked, given.max_distance, given.min_iou, given.matching)
+        if not both_masks(block):
+            block.accumulated(_ChanceCheck).look(truth, result, of_truth)
         if given.border:
             self._learn_image_size(block)
             if given.image_size and not self._doubted:
@@ -98,6 +103,33 @@ class Pairing:
             for values, extent in zip(cells.position.T, self._image_size, strict=False):
                 counted &= (border <= values) & (values <= extent - border)
         return counted
+
+
+class _ChanceCheck:
+    """Among crowded cells nearly any position has one within reach, so misplaced ones still score well."""
+
+    def __init__(self) -> None:
+        self._done = False
+
+    def add(self, block: Block[Any]) -> None:
+        """It is `look` that gets the pairs."""
+
+    def look(self, truth: Cells, result: Cells, partner: Integers) -> None:
+        """Once in a request, at the last cells of a block: a colony is most crowded at its end."""
+        last = slice(-_MOST_SAMPLED, None)
+        if self._done or len(rows := np.flatnonzero(partner[last] >= 0)) < _FEWEST_PAIRS:
+            return
+        self._done, position = True, truth.position[last]
+        error = position.take(rows, axis=0) - result.position.take(partner[last].take(rows), axis=0)
+        median = math.sqrt(np.sort(np.einsum("ij,ij->i", error, error))[len(rows) // 2])
+        crowded = median and np.count_nonzero(neighbour_counts(position, truth.frame[last], 3 * median, 1))
+        if 2 * crowded > len(position):
+            log.warning(
+                "pairs_look_accidental",
+                message=f"paired cells are typically {median:.3g} apart, over a third of the way to the next "
+                "true cell, as unrelated positions would be; check that both sides have the same unit, "
+                "the same x and y, and the same frame numbers",
+            )
 
 
 def both_masks(block: Block[Any]) -> bool:

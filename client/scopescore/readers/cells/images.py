@@ -35,6 +35,8 @@ class ImageFile:
     """Given (start, count), that stretch of the pixels in C order."""
     has_channels: bool = False
     """Whether the file calls a leading axis colour. That is often wrong, so `axes` overrules it."""
+    has_time: bool = False
+    """Whether the file calls an axis time, which no program does by default."""
     stand_in: Callable[[], NDArray[Any]] | None = None
     """For NPY, which may also hold a table: gives an array of its shape and type, as whole as its numbers."""
 
@@ -72,7 +74,8 @@ def open_image(path: Path) -> ImageFile:
 def colour_image(path: Path) -> InputError:
     return InputError(
         "COLOUR_IMAGE",
-        f"{path} is a colour image, which holds no labels; save the masks with a single channel",
+        f"{path} is a colour image or has several channels, and so holds no labels; "
+        "save the masks with a single channel",
     )
 
 
@@ -176,13 +179,14 @@ def _open_tiff(path: Path, file: BinaryIO, **flags: Any) -> ImageFile:
     # A movie that was written frame by frame has a series for each. Bare pages have one for each pixel type.
     if len({one.keyframe.shape if is_bare else one.shape for one in series}) > 1:
         raise InputError("SHAPE_MISMATCH", f"{path} holds images of different shapes; save each by itself")
-    has_channels = any(axis in "CS" and size > 1 for axis, size in zip(first.axes, first.shape, strict=True))
+    named = {axis for axis, size in zip(first.axes, first.shape, strict=True) if size > 1}
+    claims = not named.isdisjoint("CS"), "T" in named
     shape = first.shape
     if len(series) == 1 and first.dataoffset is not None:
         if first.dataoffset + first.nbytes > tiff.filehandle.size:
             raise EOFError("its pixels end early")
         decode = partial(_read_contiguous, path, first.dataoffset, first.dtype.newbyteorder(tiff.byteorder))
-        return ImageFile(path, "tiff", shape, decode, has_channels)
+        return ImageFile(path, "tiff", shape, decode, *claims)
 
     pages: list[Any] = [each for one in series for each in one.pages]
     if len(series) > 1:
@@ -191,7 +195,7 @@ def _open_tiff(path: Path, file: BinaryIO, **flags: Any) -> ImageFile:
         raise EOFError("some of its pages are missing")
     if is_bare:
         pages.sort(key=lambda each: each.treeindex)
-    return ImageFile(path, "tiff", shape, partial(_read_pages, path, stream, pages, is_bare), has_channels)
+    return ImageFile(path, "tiff", shape, partial(_read_pages, path, stream, pages, is_bare), *claims)
 
 
 def _has_lost_pages(tiff: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scopescore.data import Masks, Source
+from scopescore.data.images import ends_in_channels
 from scopescore.data.masks import AXES, check_images, check_pixels
 from scopescore.errors import InputError
 from scopescore.events import log
@@ -116,7 +117,7 @@ def _file_by_file(files: Sequence[Path], first: ImageFile, settings: ReaderSetti
 
 def frame_axes(file: ImageFile) -> str:
     """YX or ZYX, for a file whose format allows nothing else, whatever it calls its axes."""
-    return _layout(replace(file, has_channels=False), None, one_frame=True)[0]
+    return _layout(replace(file, has_channels=False, has_time=False), None, one_frame=True)[0]
 
 
 def read_frame(source: Path | ImageFile, axes: str) -> NDArray[Any]:
@@ -142,7 +143,7 @@ def _layout(file: ImageFile, given: str | None, one_frame: bool = False) -> tupl
         shape.pop()
     while len(shape) > rank and 1 in shape[:-2]:
         shape.remove(1)
-    if len(shape) > rank and shape[-1] in (3, 4):
+    if len(shape) > rank and ends_in_channels(shape):
         raise colour_image(file.path)
     size = " x ".join(map(str, file.shape))
     if given:
@@ -158,6 +159,12 @@ def _layout(file: ImageFile, given: str | None, one_frame: bool = False) -> tupl
             "AMBIGUOUS_AXES",
             f"{file.path} is {size} and says that it holds colours or channels, which are no labels; "
             "if it is a volume or a movie, set axes to ZYX, TYX or TZYX",
+        )
+    if one_frame and file.has_time:
+        raise InputError(
+            "AMBIGUOUS_AXES",
+            f"{file.path} is {size} and says that it is a movie; name one such file at a time or, "
+            "if each is a volume, set axes to ZYX",
         )
     if len(shape) == 3 and not one_frame:
         raise InputError(

@@ -17,7 +17,7 @@ from PIL import Image
 from scopescore import events, readers
 from scopescore.data import Input, Masks, Points, Source
 from scopescore.data.frame_names import frame_number, stem
-from scopescore.data.images import Loader
+from scopescore.data.images import Loader, ends_in_channels
 from scopescore.data.masks import check_pixels
 from scopescore.data.numbers import real_numbers
 from scopescore.engine.numbering import pair_frames
@@ -80,7 +80,7 @@ class RawImages:
         """As Masks, for the sake of their numbering. Their own loaders would insist on labels."""
         name = self._files[0].name if self._files else "the array"
         shape = _without_ones(self._first.shape)
-        is_stack = len(shape) - _is_colour(shape) > 2 + volumes
+        is_stack = len(shape) - ends_in_channels(shape) > 2 + volumes
         loaders: Sequence[Loader]
         if len(self._files) > 1 or (not is_stack and frame_number(name) is not None):
             numbers, by_name = frames_of(self._files, False)
@@ -99,7 +99,7 @@ def picture(
     image: NDArray[Any], scored: Sequence[Input], room: float
 ) -> tuple[dict[str, Any], tuple[int, int]]:
     """A raw image in grey, and its width and height. A volume shows its maximum along z."""
-    image = image[..., :3].mean(axis=-1) if _is_colour(image.shape) else image
+    image = image[..., :3].mean(axis=-1) if ends_in_channels(image.shape) else image
     if image.ndim < 2 or not image.size:
         raise InputError("INVALID_AXES", f"an image of shape {image.shape} cannot be shown")
     height, width = image.shape[-2:]
@@ -154,10 +154,6 @@ def _encoded(values: NDArray[Any], brightest: int = 200) -> str:
 def _is_mask(path: Path) -> bool:
     """Cellpose keeps its masks beside the raw images."""
     return not path.name.startswith(f"{stem(path.name)}.") or path.name.endswith("_seg.npy")
-
-
-def _is_colour(shape: tuple[int, ...]) -> bool:
-    return len(shape) > 2 and shape[-1] in (3, 4)
 
 
 def _without_ones(shape: tuple[int, ...]) -> tuple[int, ...]:
