@@ -128,3 +128,18 @@ def test_blur_does_not_mix_colours(tmp_path, suffix):
     copy = np.asarray(Image.open(Movie(folder).degraded(tmp_path / "copy", 1, 1) / f"a.{suffix}"))
     assert 0 < copy[4, 4, 0] < 200
     assert not copy[..., 1:].any()
+
+
+@pytest.mark.parametrize("name", ["image.npy", "image.tif"])
+@pytest.mark.parametrize("shape", [(21, 21, 2), (21, 21, 3), (5, 21, 21, 2)])
+def test_channels_in_the_last_axis_are_blurred_each_by_itself(tmp_path, name, shape):
+    image = np.zeros(shape, np.float32)
+    image[..., 10, 10, 0] = 1
+    if name.endswith("npy"):
+        np.save(tmp_path / name, image)
+    else:
+        tifffile.imwrite(tmp_path / name, image, photometric="minisblack")
+    copy = Movie(tmp_path / name).degraded(tmp_path / "copy", 1, 1)
+    blurred = np.load(copy) if name.endswith("npy") else tifffile.imread(copy)
+    assert not blurred[..., 1:].any()
+    np.testing.assert_allclose(blurred[..., 9, 10, 0], np.exp(-0.5) / (2 * np.pi), rtol=1e-3)

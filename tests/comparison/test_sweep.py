@@ -305,3 +305,13 @@ def test_the_example_is_interrupted_and_resumed(tmp_path):
         if row["threshold"] == "80"
     }
     assert best["0.0", "1"] > max(0.9, best["2.5", "1"], best["0.0", "3"])
+
+
+def test_a_resumed_sweep_repeats_the_warnings_about_its_scores(plan, caplog):
+    told = []
+    for _ in range(2):
+        caplog.clear()
+        scopescore.sweep(plan("good", set={"result": {"swap_xy": True}}))
+        told.append(caplog.messages)
+    assert told[0] == told[1]
+    assert "swapped" in told[1][0]

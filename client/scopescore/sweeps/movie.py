@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from scopescore import work
 from scopescore.data import Source
+from scopescore.data.images import ends_in_channels
 from scopescore.errors import InputError
 from scopescore.readers.cells.files import frames_of, is_image
 from scopescore.readers.cells.images import ImageFile, open_image
@@ -85,7 +86,7 @@ def _as_stack(path: Path) -> ImageFile | None:
         if error.reason != "COLOUR_IMAGE":
             raise
         return None
-    return file if file and len(file.shape) > 2 else None
+    return file if file and len(file.shape) - ends_in_channels(file.shape) > 2 else None
 
 
 def _is_array_file(path: Path) -> bool:
@@ -106,19 +107,19 @@ def _copy_image(original: Path, copy: Path, blur: float) -> None:
             with tifffile.TiffFile(original) as tiff:
                 pixels, axes = tiff.asarray(), tiff.series[0].axes
             photometric = "rgb" if axes[-1] == "S" and pixels.shape[-1] > 2 else "minisblack"
-            plane = (axes.index("Y"), axes.index("X"))
-            tifffile.imwrite(copy, _blurred(pixels, blur, plane), photometric=photometric)
+            tifffile.imwrite(copy, _blurred(pixels, blur), photometric=photometric)
         else:
             with Image.open(original) as image:
                 pixels = np.asarray(image.convert("RGB") if image.mode == "P" else image)
-            Image.fromarray(_blurred(pixels, blur, (0, 1))).save(copy, quality=100)
+            Image.fromarray(_blurred(pixels, blur)).save(copy, quality=100)
 
 
-def _blurred(image: NDArray[Any], sigma: float, plane: tuple[int, int] = (-2, -1)) -> NDArray[Any]:
+def _blurred(image: NDArray[Any], sigma: float) -> NDArray[Any]:
     """Within the image plane only, and in the image's own type."""
     from scipy.ndimage import gaussian_filter
 
     if not sigma:
         return image
+    plane = (-3, -2) if ends_in_channels(image.shape) else (-2, -1)
     smooth: NDArray[Any] = gaussian_filter(image.astype(np.float64), sigma, axes=plane)
     return (smooth if image.dtype.kind == "f" else np.rint(smooth)).astype(image.dtype.newbyteorder("="))

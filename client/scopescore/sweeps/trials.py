@@ -17,7 +17,7 @@ from structlog.contextvars import bound_contextvars
 from scopescore import work
 from scopescore.comparison.judge import spoils_only_one
 from scopescore.errors import InputError, ScopescoreError
-from scopescore.events import log
+from scopescore.events import log, relay
 from scopescore.scores import Scores
 from scopescore.sweeps import records
 from scopescore.sweeps.data import Data
@@ -187,7 +187,8 @@ class Trials:
 
     def _scores(self, job: Job, attempt: Path) -> Scores:
         if record := records.recall(file := _scores_file(job, attempt)):
-            return records.as_scores(record)
+            relay((earlier := records.as_scores(record)).logs)
+            return earlier
         scores = job.data.score(attempt / "output", job.every, self._tags(job))
         if not any(score.error for score in scores.values()):
             records.save(file, scores.to_dict())
