@@ -23,6 +23,8 @@ class Source:
     kind: Kind = "unknown"
     name: str = ""
     """The file, folder or pattern, without the folders above it."""
+    reference: str = ""
+    """`ref:` and the full name that a server's store gave it by. It does not travel on the wire."""
     format: str = ""
     digest: str = ""
     """`sha256:` and the hash of the file's bytes."""

@@ -27,7 +27,7 @@ def described(data: Input) -> dict[str, Any]:
     always["rows" if isinstance(data, Points) else "images"] = len(data)
     optional = {
         "unit": data.unit,
-        "name": source.name,
+        "name": source.reference or source.name,
         "format": source.format,
         "digest": source.digest,
         "columns": source.columns,

@@ -41,7 +41,7 @@ def cached(stored: Stored) -> Input:
     except FileNotFoundError:
         raise InputError("NOT_FOUND", f"{name} was deleted before this run had its turn") from None
     note = {"level": "info", "event": "reference_used", "message": f"the stored reference is {name}"}
-    data = data.replace(source=replace(data.source, name=name, events=(note, *data.source.events)))
+    data = data.replace(source=replace(data.source, reference=name, events=(note, *data.source.events)))
     if not isinstance(data, Points):
         return data
     # Not the parcel's size, since its columns may be narrower.
