@@ -16,6 +16,7 @@ import tifffile
 
 import scopescore
 from scopescore import InputError, events
+from scopescore.data.frame_names import frame_number
 from scopescore.watching import following
 from scopescore.watching.following import Follower
 from tests.live.movies import blinking, frames_of, labelled
@@ -144,12 +145,17 @@ def test_a_damaged_file_holds_up_the_others_only_for_a_while(tmp_path):
     assert given(impatient) == given(patient, last_chance=True) == ["f1.csv FILE_INCOMPLETE", "f2.csv"]
 
 
-def test_two_files_for_one_frame_need_a_pattern(tmp_path):
-    for name in ("raw1.tif", "raw1_masks.tif"):
+@pytest.mark.parametrize(("stem", "both"), [("raw1", "frame 1"), ("raw", "named raw")])
+def test_two_files_for_one_frame_need_a_pattern(tmp_path, stem, both):
+    for name in (f"{stem}.tif", f"{stem}_masks.tif"):
         tifffile.imwrite(tmp_path / name, np.ones((5, 5), np.uint8))
-    with pytest.raises(InputError, match="both frame 1"):
+    with pytest.raises(InputError, match=f"both {both}"):
         given(follower(tmp_path))
-    assert given(follower(tmp_path / "*_masks.tif")) == ["raw1_masks.tif"]
+    assert given(follower(tmp_path / "*_masks.tif")) == [f"{stem}_masks.tif"]
+
+
+def test_no_extension_of_a_frame_hides_its_number_or_passes_for_it():
+    assert {frame_number(f"f012{suffix}") for suffix in following._FRAMES} == {12}
 
 
 def write_images(folder, masks, names):

@@ -2,7 +2,9 @@
 
 import re
 
-_ENDINGS = re.compile(r"(_cp_masks|_masks?|_labels?)?(\.ome)?(\.[a-z]{1,5})?$", re.IGNORECASE)
+_ENDINGS = re.compile(
+    r"(_cp_masks|_masks?|_labels?)?(\.ome)?(\.([a-z]{1,5}|h5|hdf5|parquet))?$", re.IGNORECASE
+)
 _NUMBER = re.compile(r"(?<![0-9])0*([0-9]{1,15})$")
 _TIME = re.compile(r"(?<![a-z])t(?:ime)?0*([0-9]{1,15})(?:[ _-]?(?:z|c|ch)[0-9]+)+$", re.IGNORECASE)
 

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 import psutil
 
 from scopescore.data import Input
-from scopescore.data.frame_names import frame_number, natural_order
+from scopescore.data.frame_names import frame_number, natural_order, stem
 from scopescore.errors import InputError
 from scopescore.events import log
 from scopescore.readers.cells.files import two_files
@@ -70,7 +70,8 @@ class Follower:
         self._seen: set[str] = set()
         self._pending: dict[str, _Pending] = {}
         self._given: dict[str, Stamp] = {}
-        self._owners: dict[int, str] = {}
+        self._owners: dict[int | str, str] = {}
+        """Each frame's file, by its number or else its stem."""
         self._last: int | None = None
         self._table: tuple[Stamp | None, float] = None, 0.0
         self.count = 0
@@ -157,17 +158,23 @@ class Follower:
         suffix = path.suffix.lower()
         self._by_name |= number is None and suffix in _IMAGES and not self._owners
         if self._by_name and suffix in _IMAGES:
+            self._claim(stem(name), path)
             return True
         if self._by_name or number is None or (suffix not in _FRAMES and self._pattern == "*"):
             level = log.warning if suffix in _FRAMES or (not suffix and number is not None) else log.debug
             advice = "; if it is one, end the folder in a quoted pattern" * (suffix not in _FRAMES)
             level("file_ignored", message=f"{name} is passed over, as it is not named like a frame{advice}")
             return False
-        owner = self._owners.get(number, name)
-        if owner != name and (owner in self._given or (self._folder / owner).exists()):
-            raise two_files(self._folder / owner, path, f"frame {number}", suffix in _IMAGES)
-        self._owners[number] = name
+        self._claim(number, path)
         return True
+
+    def _claim(self, frame: int | str, path: Path) -> None:
+        owner = self._owners.get(frame, path.name)
+        if owner != path.name and (owner in self._given or (self._folder / owner).exists()):
+            if isinstance(frame, str):
+                raise two_files(self._folder / owner, path, f"named {frame}")
+            raise two_files(self._folder / owner, path, f"frame {frame}", path.suffix.lower() in _IMAGES)
+        self._owners[frame] = path.name
 
     def _decoded(self, path: Path, pending: _Pending, written: set[Path]) -> Input | InputError:
         if path.resolve() in written:

@@ -20,8 +20,12 @@ def frame_reader(
     backend: Any, metrics: list[str] | None, parameters: dict[str, Any], reading: dict[str, Any]
 ) -> Callable[[Path, bool], Input]:
     """What a `Follower` reads with. `reading` holds the result's reader settings."""
-    ReaderSettings.parse("result", reading)
+    if (axes := (ReaderSettings.parse("result", reading).axes or "").upper()) in ("TYX", "TZYX"):
+        # Time runs from file to file. Read as a movie, a file would lose its name and number.
+        reading = reading | {"axes": axes[1:]}
     repeats, declared = Repeats(), cache(lambda: backend.metrics()["metrics"])
+    ahead = 0
+    """How far the latest table's frame column was ahead of the number in its name."""
 
     def load(path: Path, **settings: object) -> Input:
         given = parameters | {"result": reading | settings}
@@ -30,6 +34,7 @@ def frame_reader(
             return loader.load(path, "result").loaded()
 
     def read(path: Path, by_name: bool) -> Input:
+        nonlocal ahead
         try:
             data = load(path, by_name=True) if by_name else load(path)
         except InputError as error:
@@ -37,13 +42,15 @@ def frame_reader(
                 raise
             # As in a folder that is scored whole, a numbered file is one frame and so no movie.
             data = load(path, axes="ZYX")
-        if (
-            isinstance(data, Points)
-            and not len(data.frames)
-            and (number := frame_number(path.name)) is not None
-        ):
-            # Whoever named the file chose its number, whatever its format's custom.
-            return in_frame(data.replace(source=replace(data.source, first_frame=None)), number)
-        return data
+        if not isinstance(data, Points) or (number := frame_number(path.name)) is None:
+            return data
+        if len(data.frames):
+            ahead = int(data.frames[-1]) - number
+            return data
+        # A table without rows counts as its format does, since the first file settles that for all.
+        if data.source.format == "yit" and number + ahead < 1:
+            # As in a folder that is scored whole, a frame 0 shows that the format's custom is not kept.
+            data = data.replace(source=replace(data.source, first_frame=None))
+        return in_frame(data, number + ahead)
 
     return read

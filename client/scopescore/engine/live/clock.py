@@ -1,5 +1,6 @@
 """Which frame it is. As in a batch call, frames pair by number or by name, never on a guess."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -19,9 +20,12 @@ class Clock:
         self.last: int | None = None
         """The latest frame that was scored."""
         self._next: int | None = 0
-        self._passed = 0
+        self._place: int | None = 0
+        """How many frames went before, until the caller first numbers one."""
         self._shifts: dict[str, int] = {}
         """By format. The first file decides, as it does for a whole folder."""
+        self._unshifted: set[str] = set()
+        """The formats that kept their numbers because no truth had come to say how it counts."""
         if self._truth is not None:
             source, first = self._truth.source, int(self._truth.frames[0])
             moved = source.settings.get("frame_shift", 0)
@@ -36,26 +40,40 @@ class Clock:
 
         The frame uses up its number even if it is refused, so that the frames after it keep theirs.
         """
+        if number is not None:
+            self._place = None
+        has_its_own = _is_numbered(result)
         try:
-            result, truth = self._numbered(result, truth, number)
+            result, truth = self._numbered(*self._as_in_stacks(result, truth), number)
             first, last = span(result, truth)
             if max(-first, last) >= LARGEST_WHOLE:
                 raise InputError("INVALID_ARRAY", f"frame numbers must be below 2^53, not {first}")
         except InputError:
             self.skip(number)
             raise
-        self.skip(last)
+        self.skip(last, last - first + 1)
+        if has_its_own:
+            self._place = None
         if self.last is not None and first <= self.last:
             raise InputError("FRAME_OUT_OF_ORDER", f"frame {first} came after frame {self.last} was scored")
         return result, truth
 
-    def skip(self, number: int | None) -> None:
-        """Pass over the frame `number`, or else the next."""
-        self._passed += 1
+    def skip(self, number: int | None, count: int = 1) -> None:
+        """Pass over `count` frames that end with `number`, or else over the next."""
+        if self._place is not None:
+            self._place += count
         if number is None or abs(number) >= LARGEST_WHOLE:
             self._next = None if self._next is None else self._next + 1
         elif self.last is None or number > self.last:
             self._next = number + 1
+
+    def _as_in_stacks(self, result: Input, truth: Input | None) -> tuple[Input, Input | None]:
+        """As in a batch call, images count from their stack's first once either side has a `frame_shift`."""
+        other, place = self._truth if truth is None else truth, self._place
+        shifted = result.source.shifted_by_caller or (other is not None and other.source.shifted_by_caller)
+        if place is None or not shifted:
+            return result, truth
+        return _placed(result, place), None if truth is None else _placed(truth, place)
 
     def _numbered(self, result: Input, truth: Input | None, number: int | None) -> tuple[Input, Input | None]:
         if truth is not None and _is_numbered(truth):
@@ -70,11 +88,10 @@ class Clock:
             return _moved(result, shift), _moved(truth, shift)
         if number is None and self._pairs_by_name(result):
             number = self._namesake(result)
-        if number is None and self.last is None and _is_shifted_stack(result):
-            # As in a batch call, the shift counts from a stack's first image, wherever the truth begins.
-            number = int(result.frames[0]) + self._passed
         if number is None and _is_numbered(result):
-            result = self._like(self._truth, result)
+            # A true table without rows still says how its format counts.
+            tells = truth is not None and truth.source.first_frame is not None and not truth.source.stack
+            result = self._like(truth if tells else self._truth, result)
         else:
             result = _starting_at(result, self._following() if number is None else number)
         return result, None if truth is None else _starting_at(truth, int(result.frames[0]))
@@ -91,10 +108,19 @@ class Clock:
 
     def _like(self, truth: Input | None, result: Input) -> Input:
         """A result with numbers of its own, counted as `truth` counts."""
-        if truth is None or truth.source.shifted_by_caller or result.source.shifted_by_caller:
+        if result.source.shifted_by_caller or (truth is not None and truth.source.shifted_by_caller):
             return result
         if (written_as := result.source.format) not in self._shifts:
-            self._shifts[written_as] = _shift(truth, result)
+            if truth is None:
+                self._unshifted.add(written_as)
+                return result
+            if (shift := _shift(truth, result)) and written_as in self._unshifted:
+                raise InputError(
+                    "AMBIGUOUS_FRAMES",
+                    "the truth counts frames unlike the result, whose first frames came without a truth; "
+                    f"start again with result.frame_shift set to {shift}",
+                )
+            self._shifts[written_as] = shift
         return _moved(result, self._shifts[written_as])
 
     def _pairs_by_name(self, result: Input) -> bool:
@@ -144,8 +170,10 @@ def _is_numbered(data: Input) -> bool:
     return bool(len(data.frames)) and not data.source.stack
 
 
-def _is_shifted_stack(data: Input) -> bool:
-    return bool(len(data.frames)) and data.source.stack and data.source.shifted_by_caller
+def _placed(data: Input, place: int) -> Input:
+    if not data.source.stack:
+        return data
+    return data.renumbered(place).replace(source=replace(data.source, stack=False))
 
 
 def _moved(data: Input, shift: int) -> Input:

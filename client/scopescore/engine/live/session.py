@@ -9,7 +9,7 @@ from scopescore.data import Input, Points
 from scopescore.engine.conventions import is_blank
 from scopescore.engine.live.clock import Clock, span
 from scopescore.engine.live.repeats import Repeats
-from scopescore.engine.live.totals import Frame, Totals
+from scopescore.engine.live.totals import Frame, Totals, has_ids
 from scopescore.engine.provenance import provenance
 from scopescore.engine.request import Request
 from scopescore.engine.scoring import finish
@@ -104,7 +104,7 @@ class Session:
         shown = {}
         for side, data in {"truth": frame.truth, "result": frame.result}.items():
             known = self._examples.get(side)
-            if data is not None and (known is None or (is_blank(known) and not is_blank(data))):
+            if data is not None and (known is None or _shows_more(data, known)):
                 shown[side] = data
         examples = self._examples | shown
         if self._totals and (self._backlog is None or not shown):
@@ -134,8 +134,9 @@ class Session:
         if self._backlog is not None:
             self._backlog.append(frame)
             awaits_truth = needs_truth and self._truth is None and (truth is None or is_blank(truth))
+            awaits_ids = _awaits_ids(result) or (self._truth is None and _awaits_ids(truth))
             # Masks are too large to keep, and have only one layout.
-            if not (isinstance(result, Points) and (is_blank(result) or awaits_truth)):
+            if not (isinstance(result, Points) and (is_blank(result) or awaits_truth or awaits_ids)):
                 self._backlog = None
 
     def _warn_of_gaps(self) -> None:
@@ -161,6 +162,17 @@ class Session:
                 for of_one_frame in ("name", "digest"):
                     described.pop(of_one_frame, None)
         return origin | {"updates": self._count}
+
+
+def _shows_more(data: Input, known: Input) -> bool:
+    return (is_blank(known) or (_awaits_ids(known) and has_ids(data))) and not is_blank(data)
+
+
+def _awaits_ids(data: Input | None) -> bool:
+    """Whether a table of cells has a place for track ids, but none of its cells has one."""
+    if data is None or has_ids(data) or data.source.format != "yit":
+        return False
+    return "id" in data.source.columns or "tracks" in data.source.settings
 
 
 def _reader_events(**sides: Input | None) -> list[events.Event]:

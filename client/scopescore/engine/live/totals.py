@@ -41,7 +41,7 @@ class Totals:
         self._frameless = self._truth is not None and not len(self._truth.frames)
         self._no_truth = nothing_like(result if truth is None else truth)
         self._no_result = nothing_like(result)
-        self._jobs = request.jobs(truth, self._once_it_meets_the_truth(result))
+        self._jobs = request.jobs(truth, _once_it_meets(truth, result, up_front))
         self.tasks = [Task(job, result.unit, self._obstacle(job, result)) for job in self._jobs]
         if all(errors := [task.error for task in self.tasks]) and errors[0]:
             raise errors[0]
@@ -60,7 +60,7 @@ class Totals:
         # Kept, so that the frame's own scores and the totals share its index.
         result = self._conform(frame.result, "result", self._no_result).kept()
         truth = self._truth_of(frame)
-        for task in self.tasks if not is_blank(result) else ():
+        for task in self.tasks if len(truth) or not is_blank(result) else ():
             if not task.error and (obstacle := refusal(task.metric, truth if len(truth) else result, result)):
                 raise obstacle
         alone = list(blocks(truth, result, {}))
@@ -93,13 +93,6 @@ class Totals:
             for task in self.tasks
             if task.error or count % every.get(task.metric.name, task.metric.live.every) == 0
         }
-
-    def _once_it_meets_the_truth(self, result: Input) -> Input:
-        """A first frame that a sparse truth lacks must not rule out the default metrics that pair frames."""
-        if self._truth is None or not len(result.frames):
-            return result
-        ahead = self._truth.frames[self._truth.frames >= result.frames[0]]
-        return result.renumbered(int(ahead[0] - result.frames[0])) if len(ahead) else result
 
     def _truth_of(self, frame: Frame) -> Input:
         if self._truth is not None:
@@ -156,7 +149,12 @@ class Totals:
         if self._truth is None or not len(self._truth):
             return None
         if obstacle := refusal(job.metric, self._truth, self._truth) if job.metric.inputs.truth else None:
-            return obstacle if obstacle.reason != "INPUT_INCOMPLETE" else None
+            if obstacle.reason != "INPUT_INCOMPLETE":
+                return obstacle
+            # What a truth lacks can depend on the type of the result: markers serve against positions.
+            return refusal(job.metric, self._truth, self._no_result)
+        if not isinstance(result, Points) and self._pools(job) and result.type not in job.metric.inputs.types:
+            return refusal(job.metric, self._truth, result)
         if not self._frameless or job.metric.live.pools(job.parameters):
             return None
         if not isinstance(result, Points):
@@ -178,4 +176,19 @@ class Totals:
             raise InputError(
                 "WRONG_INPUT_TYPE", f"this frame is {data.type}, but the session scores {example.type}"
             )
+        if isinstance(data, Points) and data.id is None and data.source.format == "yit" and has_ids(example):
+            # As in a folder that is read whole, one table without ids holds cells without a track.
+            data = data.replace(id=np.full(len(data), -1))
         return self._conventions.apply(data, side)
+
+
+def has_ids(data: Input) -> bool:
+    return isinstance(data, Points) and data.id is not None
+
+
+def _once_it_meets(truth: Input | None, result: Input, up_front: bool) -> Input:
+    """A first frame that one side lacks must not rule out the default metrics that pair frames."""
+    if truth is None or not len(result.frames):
+        return result
+    ahead = truth.frames[truth.frames >= result.frames[0]] if up_front else truth.frames
+    return result.renumbered(int(ahead[0] - result.frames[0])) if len(ahead) else result
