@@ -137,6 +137,18 @@ def test_watched_images_keep_their_numbers_when_the_axes_name_time(tmp_path, sha
         tifffile.imwrite(tmp_path / f"t{frame}.tif", result[frame].reshape(shape))
     wanted = scopescore.score(truth, tmp_path, "instances", {"result": {"axes": "TYX"}})
     assert_same_values(watched(truth, tmp_path, ["instances"], axes="TYX"), wanted)
+    if len(shape) == 2:
+        with scopescore.live(truth, "instances", {"result": {"axes": "TYX"}}) as session:
+            assert [session.add(path).first for path in sorted(tmp_path.iterdir())] == [1, 2, 4]
+
+
+def test_a_watched_file_that_calls_itself_a_movie_is_no_volume(tmp_path):
+    for frame in (0, 1):
+        movie = np.asarray(labelled(5)[0]).astype(np.uint16)
+        tifffile.imwrite(tmp_path / f"well{frame}.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    for score in (scopescore.score, watched):
+        with pytest.raises(InputError, match="set axes"):
+            score(None, tmp_path)
 
 
 def test_stored_images_that_were_named_by_themselves_still_pair_with_each_other(remote, tmp_path):

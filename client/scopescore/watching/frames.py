@@ -38,7 +38,9 @@ def frame_reader(
         try:
             data = load(path, by_name=True) if by_name else load(path)
         except InputError as error:
-            if error.reason != "AMBIGUOUS_AXES" or by_name or open_image(path).has_channels:
+            if error.reason != "AMBIGUOUS_AXES" or by_name:
+                raise
+            if (file := open_image(path)).has_channels or file.has_time:
                 raise
             # As in a folder that is scored whole, a numbered file is one frame and so no movie.
             data = load(path, axes="ZYX")

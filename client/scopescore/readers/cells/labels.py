@@ -41,7 +41,8 @@ def read_labels(location: Location, files: Sequence[Path], settings: ReaderSetti
         )
     note_unused(location, files)
     axes, shape = _layout(first, settings.axes) if len(files) == 1 else ("", ())
-    is_stack = "T" in axes and (location.is_file or shape[0] > 1)
+    # A flat image is one frame with a name, whatever axes its movie has.
+    is_stack = "T" in axes and ((location.is_file and len(first.shape) > 2) or shape[0] > 1)
     masks = _stack(first, axes, shape) if is_stack else _file_by_file(files, first, settings)
     if settings.tracks:
         from scopescore.readers.cells.track_table import read_track_table
