@@ -480,3 +480,7 @@ def test_a_table_of_tracks_may_be_named_from_home(tmp_path, monkeypatch):
     Path("cells.csv").write_text("Frame_number,Cell_number,Position_X,Position_Y\n1,1,2,3\n")
     Path("tracks.csv").write_text("Frame_number,Cell_number,Unique_cell_number\n1,1,7\n")
     assert read("cells.csv", tracks="~/tracks.csv").id.tolist() == [7]
+
+
+def test_a_tiny_movie_of_volumes_is_not_taken_for_channels():
+    assert Masks(np.ones((2, 2, 3, 3), int)).axes == "TZYX"

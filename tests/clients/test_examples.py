@@ -53,7 +53,7 @@ def expected():
     truth = grid(0, 300_000, 0)
     assert truth.coordinates.nbytes > 4 * 2**20
     parameters = {"rmsmd": {"partners": True}, "detection": {"radius": 20}}
-    large = scopescore.score(truth, grid(0, 300_000, 1), parameters, parameters)
+    large = scopescore.score(truth, grid(0, 300_000, 1), list(parameters), parameters)
     partners = large["rmsmd"].tables["result_partners"]
     parameters = {"instances": {"thresholds": [0.7, 0.9], "errors": True}}
     movie = scopescore.score(cells(0), cells(3), ["instances"], parameters)

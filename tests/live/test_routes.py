@@ -158,3 +158,23 @@ def test_stored_images_that_were_named_by_themselves_still_pair_with_each_other(
     stored = remote.score("ref:lone3", "ref:lone8", "instances")
     assert stored["instances"].values["f1"] == 1
     assert stored.provenance["inputs"]["truth"]["name"].startswith("ref:")
+
+
+NO_POINTS, TRACKED = Points(np.empty((0, 2))), Masks(np.ones((2, 2), int), labels_are_tracks=True)
+
+
+@pytest.mark.parametrize(
+    ("metric", "frames"),
+    [
+        ("ctc", [(NO_POINTS, None)]),
+        ("ctc", [(TRACKED, TRACKED), (TRACKED, NO_POINTS)]),
+        ("rmsmd", [(Points([[0, 0]]), TRACKED)]),
+    ],
+)
+def test_the_wrong_type_is_refused_even_in_an_empty_frame(metric, frames):
+    with scopescore.live(None, metric) as session:
+        for frame in frames[:-1]:
+            session.add(*frame)
+        with pytest.raises(InputError) as refusal:
+            session.add(*frames[-1])
+    assert refusal.value.reason == "WRONG_INPUT_TYPE"

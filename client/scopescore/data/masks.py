@@ -175,7 +175,7 @@ def _evident_axes(labels: Any) -> str:
         )
     if rank not in (2, 4):
         raise InputError("INVALID_AXES", f"labels need two to four axes, not {rank}")
-    if ends_in_channels(shape):
+    if ends_in_channels(shape) and not ends_in_channels(shape[:-1]):
         raise InputError(
             "AMBIGUOUS_AXES",
             f"the last axis of labels with the shape {shape} seems to hold channels; "

@@ -60,8 +60,10 @@ class Totals:
         # Kept, so that the frame's own scores and the totals share its index.
         result = self._conform(frame.result, "result", self._no_result).kept()
         truth = self._truth_of(frame)
+        # An empty truth has nothing to offend with, unless by its type.
+        judged = truth if len(truth) or truth.type != self._no_truth.type else result
         for task in self.tasks if len(truth) or not is_blank(result) else ():
-            if not task.error and (obstacle := refusal(task.metric, truth if len(truth) else result, result)):
+            if not task.error and (obstacle := refusal(task.metric, judged, result)):
                 raise obstacle
         alone = list(blocks(truth, result, {}))
         own = self._own_scores(alone, totals_only)
@@ -146,6 +148,9 @@ class Totals:
 
     def _obstacle(self, job: Job, result: Input) -> InputError | None:
         """What a batch call would say to this truth and a result of several frames."""
+        for side in (self._no_truth, result) if job.metric.inputs.truth else (result,):
+            if side.type not in job.metric.inputs.types:
+                return refusal(job.metric, side, side)
         if self._truth is None or not len(self._truth):
             return None
         if obstacle := refusal(job.metric, self._truth, self._truth) if job.metric.inputs.truth else None:
@@ -153,8 +158,6 @@ class Totals:
                 return obstacle
             # What a truth lacks can depend on the type of the result: markers serve against positions.
             return refusal(job.metric, self._truth, self._no_result)
-        if not isinstance(result, Points) and self._pools(job) and result.type not in job.metric.inputs.types:
-            return refusal(job.metric, self._truth, result)
         if not self._frameless or job.metric.live.pools(job.parameters):
             return None
         if not isinstance(result, Points):
