@@ -125,6 +125,18 @@ def test_nena_counts_every_distance_between_consecutive_frames():
     assert counts.tolist() == np.histogram(distances, 1000, (0, 100))[0].tolist()
 
 
+@pytest.mark.parametrize("sigma", [2, 10])
+def test_nena_refuses_the_rounding_that_would_mislead_its_fit(sigma):
+    points = blinking(sigma=sigma)
+
+    def rounded(step):
+        return run("nena", Points(np.round(points.coordinates / step) * step, points.frame))[0]
+
+    assert rounded(sigma / 10).values["sigma"] == pytest.approx(sigma, rel=0.05)
+    for step in (0.6 * sigma, sigma, 2 * sigma, 4 * sigma):
+        assert "coarsely rounded" in rounded(step).undefined["sigma"]
+
+
 def test_no_sigma_without_repeated_detections():
     rng = np.random.default_rng(0)
     unrelated = Points(rng.uniform(0, 3000, (20_000, 2)), np.arange(20_000) // 100)
@@ -132,7 +144,7 @@ def test_no_sigma_without_repeated_detections():
     for points, reason in (
         (unrelated, "by chance"),
         (blinking(emitters=20), "it takes 100"),
-        (blinking(sigma=0), "lower nena.radius"),
+        (blinking(sigma=0), "first three bins"),
         (merged, "merged"),
     ):
         assert reason in run("nena", points)[0].undefined["sigma"]

@@ -88,13 +88,17 @@ class Nena:
         if total < LEAST_DISTANCES:
             return Undefined(f"it takes {LEAST_DISTANCES} distances below the radius, and there are {total}")
         # Chance alone exceeds this bound, that of the Kolmogorov-Smirnov test, in 1 of 3,000 histograms.
-        if _excess(self._counts).max() < 2 * math.sqrt(total):
+        if (peak := _excess(self._counts).max()) < 2 * math.sqrt(total):
             return Undefined(
                 "short distances are no more common than by chance: blinks do not span frames, "
                 "or nena.radius is too small"
             )
-        if 2 * self._counts[:3].sum() > total:
-            return Undefined("most distances lie in the first three bins; lower nena.radius")
+        # The density rises from 0. Rounding to 0.4 sigma piles this much there, and misleads the fit.
+        if self._counts[:3].sum() - self._counts[3:6].sum() > max(peak / 75, 3):
+            return Undefined(
+                "too many distances lie in the first three bins: positions are coarsely rounded or repeat "
+                "from frame to frame, or nena.radius is far too large"
+            )
         return None
 
 
