@@ -46,6 +46,8 @@ def test_stray_pixels_agree_with_connected_components(shape):
         (np.where(CELLS, CELLS % 3 + 1, 0), "labels_look_like_classes"),
         (MANY.astype(np.uint8), "labels_look_cut_to_8_bits"),
         (MANY.clip(0, 255), "labels_look_cut_to_8_bits"),
+        (np.pad(CELLS[2:-2, 2:-2] > 0, 3, "edge"), "mask_looks_binary"),
+        (np.pad(DISC, 2) | np.pad([[True]], (0, 44)), None),
         (CELLS, None),
         (squares(15, 17), None),
         (np.kron(CELLS[5::10, 5::10], np.ones((10, 10), int)), None),
@@ -79,6 +81,35 @@ def test_misplaced_positions_among_crowded_cells_are_flagged_once(api):
     assert events(centres[:, ::-1]) == events(0.8 * centres) == 1
 
 
+@pytest.mark.parametrize(("side", "frames", "found"), [(100, 1, 1), (20, 20, 15)])
+def test_misplaced_positions_are_flagged_in_a_large_frame_and_a_shorter_result(side, frames, found):
+    rng = np.random.default_rng(0)
+    centres = rng.permutation(np.indices((side, side)).reshape(2, -1).T * 20.0)
+
+    def movie(positions, count):
+        frame = np.arange(count).repeat(len(positions))
+        return Points(np.tile(positions, (count, 1)), frame, unit="px")
+
+    for error, expected in (
+        (rng.normal(0, 2, centres.shape), False),
+        (rng.uniform(-10, 10, centres.shape), True),
+    ):
+        events = warnings(movie(centres, frames), movie(centres + error, found), "segmentation")
+        assert ("pairs_look_accidental" in events) == expected
+
+
+def test_one_volume_takes_the_axes_of_its_movie(tmp_path):
+    tifffile.imwrite(tmp_path / "t3.tif", np.stack([CELLS] * 5))
+    for given in (tmp_path, tmp_path / "t3.tif"):
+        masks = scopescore.read(given, axes="TZYX")
+        assert (masks.frame.tolist(), masks[0].shape) == ([3], (5, *CELLS.shape))
+    tifffile.imwrite(tmp_path / "movie.tif", np.stack([CELLS] * 5))
+    tifffile.imwrite(tmp_path / "movie1.tif", np.stack([CELLS] * 5), imagej=True, metadata={"axes": "TYX"})
+    for name in ("movie.tif", "movie1.tif"):
+        with pytest.raises(InputError, match="not TZYX"):
+            scopescore.read(tmp_path / name, axes="TZYX")
+
+
 def test_a_folder_of_movies_is_not_taken_for_volumes(tmp_path):
     for axes in ("TYX", "ZYX"):
         (tmp_path / axes).mkdir()
@@ -87,6 +118,8 @@ def test_a_folder_of_movies_is_not_taken_for_volumes(tmp_path):
             tifffile.imwrite(path, np.stack([CELLS] * 5), imagej=True, metadata={"axes": axes})
     with pytest.raises(InputError, match="says that it is a movie"):
         scopescore.read(tmp_path / "TYX")
+    with pytest.raises(InputError, match="one movie at a time"):
+        scopescore.read(tmp_path / "TYX", axes="TYX")
     assert scopescore.read(tmp_path / "TYX", axes="ZYX")[1].shape == (5, *CELLS.shape)
     assert scopescore.read(tmp_path / "ZYX")[1].shape == (5, *CELLS.shape)
 
@@ -95,7 +128,7 @@ def test_a_folder_of_movies_is_not_taken_for_volumes(tmp_path):
 def test_channels_in_the_last_axis_are_not_taken_for_x(tmp_path, channels):
     batch = np.stack([np.dstack([CELLS] * channels)] * 5)
     np.save(tmp_path / "batch.npy", batch)
-    for given in (batch, batch[..., :1], tmp_path / "batch.npy"):
+    for given in (batch, batch[..., :1], batch[0], [batch[0], batch[0, :30]], tmp_path / "batch.npy"):
         with pytest.raises(InputError, match="channels"):
             scopescore.score(None, given)
     assert Masks(batch, "TZYX").dimensions == 3

@@ -391,7 +391,7 @@ def test_later_and_longer_image_names_are_kept_whole():
 @pytest.mark.parametrize("metric", ["segmentation", "tracking"])
 def test_the_default_distance_in_pixels_never_meets_nm(api, metric):
     truth, result = (Points([[x, 0], [x, 0]], [1, 2], [1, 1], unit="nm") for x in (0, 300))
-    with pytest.raises(InputError, match="default max_distance is for pixels"):
+    with pytest.raises(InputError, match=f"set {metric}.max_distance in nm"):
         api.score(truth, result, metric)
     assert api.score(truth, result, metric, {metric: {"max_distance": 2000}})[metric].values["f"] == 1
 
@@ -411,6 +411,6 @@ def test_a_limit_that_does_not_apply_to_the_inputs_is_flagged(metric):
 )
 def test_a_size_given_as_height_and_width_is_flagged(metric, size):
     points = Points([[600, 100], [600, 100]], [1, 2], [1, 1])
-    for given, count in (([640, 480], 0), ([480, 640], 1)):
+    for given, count in (([640, 480], 0), ([570, 480], 0), ([480, 640], 1)):
         logs = scopescore.score(points, points, metric, {metric: {"border": 10, size: given}}).logs
         assert sum(event["event"] == "truth_beyond_field" for event in logs) == count

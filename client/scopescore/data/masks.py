@@ -169,19 +169,24 @@ def check_images(count: int, name: str) -> None:
 
 def _evident_axes(labels: Any) -> str:
     shape = np.shape(labels) if hasattr(labels, "ndim") else real_numbers(labels, "labels").shape
-    if (rank := len(shape)) == 3:
+    if not 2 <= (rank := len(shape)) <= 4:
+        raise InputError("INVALID_AXES", f"labels need two to four axes, not {rank}")
+    refuse_channels(shape)
+    if rank == 3:
         raise InputError(
             "AMBIGUOUS_AXES", "labels with three axes could be a volume or a movie; set axes to ZYX or TYX"
         )
-    if rank not in (2, 4):
-        raise InputError("INVALID_AXES", f"labels need two to four axes, not {rank}")
-    if ends_in_channels(shape) and not ends_in_channels(shape[:-1]):
+    return "YX" if rank == 2 else "TZYX"
+
+
+def refuse_channels(shape: tuple[int, ...]) -> None:
+    """For labels whose axes were not given. An image that is as short in y is merely tiny."""
+    if ends_in_channels(shape) and not ends_in_channels((1, *shape[:-1])):
         raise InputError(
             "AMBIGUOUS_AXES",
             f"the last axis of labels with the shape {shape} seems to hold channels; "
-            "pick one, as in labels[..., 0], or set axes to TZYX",
+            "pick one, as in labels[..., 0], or set axes if it is x",
         )
-    return "YX" if rank == 2 else "TZYX"
 
 
 def _read_only(load: Loader) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from pluggy import HookCaller
 
 from scopescore import events
 from scopescore.data import Input, Masks, Points
+from scopescore.data.masks import refuse_channels
 from scopescore.data.numbers import real_numbers
 from scopescore.errors import InputError, ScopescoreError
 from scopescore.plugin.registry import Registry, installed
@@ -127,6 +128,8 @@ def _by_a_reader(location: Location, settings: ReaderSettings, readers: HookCall
 
 def _from_memory(data: Any, takes: Takes, settings: ReaderSettings) -> Input:
     if _are_uneven_images(data) and holds_masks(data[0], takes, settings):
+        if not settings.axes:
+            refuse_channels(data[0].shape)
         return Masks(data, settings.axes or ("TYX" if data[0].ndim == 2 else "TZYX"))
     # A pandas Series has keys too, but is an array with one dtype.
     if hasattr(data, "dtype"):

@@ -11,7 +11,7 @@ from scopescore.data import Input, Masks, Points
 from scopescore.data.arrays import Flags, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block
-from scopescore_plugins.cells.checks import doubt_labels
+from scopescore_plugins.cells.label_check import LabelCheck
 from scopescore_plugins.kernels.keys import earlier_rows, sorted_by
 from scopescore_plugins.kernels.overlap import Objects, Side, block_objects, find_overlap, frame_objects
 
@@ -89,16 +89,6 @@ def block_cells(block: Block[Input], side: Side) -> Cells:
     if data.id is not None:
         _refuse_repeated_tracks(cells, side, data.source.name)
     return cells
-
-
-class LabelCheck:
-    """For `block.accumulated`: warns once a side of images that do not look like labels."""
-
-    def __init__(self, side: Side) -> None:
-        self._side, self._warned = side, False
-
-    def add(self, block: Block[Any]) -> None:
-        self._warned = self._warned or doubt_labels(block.shared(block_objects, self._side), self._side)
 
 
 def _from_masks(masks: Masks, objects: Objects) -> Cells:

@@ -7,8 +7,9 @@ import numpy as np
 from scopescore.data import Masks
 from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.plugin import Block, Report, Undefined
-from scopescore_plugins.cells.cells import SIDES, LabelCheck, block_cells
+from scopescore_plugins.cells.cells import SIDES, block_cells
 from scopescore_plugins.cells.declarations import InstanceParameters
+from scopescore_plugins.cells.label_check import LabelCheck
 from scopescore_plugins.cells.listings import error_rows, place_columns
 from scopescore_plugins.cells.tallies import quotients
 from scopescore_plugins.growing import Table

@@ -1,6 +1,5 @@
 """Which frames are scored, which cells pair up, and which are ignored: the ground of both YIT scores."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,16 +12,15 @@ from scopescore.data.arrays import Flags, Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, log
 from scopescore_plugins.cells.cells import SIDES, Cells, block_cells
+from scopescore_plugins.cells.chance_check import ChanceCheck
 from scopescore_plugins.cells.declarations import PairingParameters
 from scopescore_plugins.field import doubt_size
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.overlap import block_objects, block_overlap
-from scopescore_plugins.kernels.pairs import Pairs, by_runs, neighbour_counts
+from scopescore_plugins.kernels.pairs import Pairs, by_runs
 
 _WORTH_A_THREAD = 2**16
 """Points on a side."""
-_FEWEST_PAIRS, _MOST_SAMPLED = 16, 1024
-"""For judging whether pairs arose by chance."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +39,7 @@ class Pairing:
 
     def __init__(self, parameters: PairingParameters, tracked: bool) -> None:
         self._parameters, self._tracked = parameters, tracked
+        self._metric = "tracking" if tracked else "segmentation"
         self._frames_chosen = 0
         self._image_size = parameters.image_size
         self._rule_checked = self._doubted = False
@@ -49,7 +48,7 @@ class Pairing:
         """The block's scored frames, its truth and its result."""
         given = self._parameters
         if not self._rule_checked and len(block.truth) and len(block.result):
-            _check_rule(given, block)
+            _check_rule(self._metric, given, block)
             self._rule_checked = True
         # Where every cell has a track, both scores use one matching.
         tracked = self._tracked and any(cells.track.min(initial=0) < 0 for cells in _sides(block, False))
@@ -57,11 +56,11 @@ class Pairing:
         frames = self._choose_frames(truth, result)
         of_truth, of_result = block.shared(_match, tracked, given.max_distance, given.min_iou, given.matching)
         if not both_masks(block):
-            block.accumulated(_ChanceCheck).look(truth, result, of_truth)
+            block.accumulated(ChanceCheck).look(truth, result, of_truth)
         if given.border:
             self._learn_image_size(block)
             if given.image_size and not self._doubted:
-                self._doubted = doubt_size(truth.position, given.image_size, given.border, "image_size")
+                self._doubted = doubt_size(truth.position, given.image_size, f"{self._metric}.image_size")
         counted = [self._counted(cells, frames) for cells in (truth, result)]
         if "facultative" in truth.attributes:
             counted[0] &= ~truth.attributes["facultative"]
@@ -105,49 +104,23 @@ class Pairing:
         return counted
 
 
-class _ChanceCheck:
-    """Among crowded cells nearly any position has one within reach, so misplaced ones still score well."""
-
-    def __init__(self) -> None:
-        self._done = False
-
-    def add(self, block: Block[Any]) -> None:
-        """It is `look` that gets the pairs."""
-
-    def look(self, truth: Cells, result: Cells, partner: Integers) -> None:
-        """Once in a request, at the last cells of a block: a colony is most crowded at its end."""
-        last = slice(-_MOST_SAMPLED, None)
-        if self._done or len(rows := np.flatnonzero(partner[last] >= 0)) < _FEWEST_PAIRS:
-            return
-        self._done, position = True, truth.position[last]
-        error = position.take(rows, axis=0) - result.position.take(partner[last].take(rows), axis=0)
-        median = math.sqrt(np.sort(np.einsum("ij,ij->i", error, error))[len(rows) // 2])
-        crowded = median and np.count_nonzero(neighbour_counts(position, truth.frame[last], 3 * median, 1))
-        if 2 * crowded > len(position):
-            log.warning(
-                "pairs_look_accidental",
-                message=f"paired cells are typically {median:.3g} apart, over a third of the way to the next "
-                "true cell, as unrelated positions would be; check that both sides have the same unit, "
-                "the same x and y, and the same frame numbers",
-            )
-
-
 def both_masks(block: Block[Any]) -> bool:
     return isinstance(block.truth, Masks) and isinstance(block.result, Masks)
 
 
-def _check_rule(given: PairingParameters, block: Block[Any]) -> None:
+def _check_rule(metric: str, given: PairingParameters, block: Block[Any]) -> None:
     """Whether the parameters suit the way in which these two sides pair."""
     if block.result.unit == "nm" and "max_distance" not in given.model_fields_set:
         raise InputError(
             "MISSING_PARAMETER",
             "the positions are in nm, but the default max_distance is for pixels; "
-            "set it in nm, or give the positions in pixels",
+            f"set {metric}.max_distance in nm, or give the positions in pixels",
         )
     idle = "max_distance" if both_masks(block) else "min_iou"
     if getattr(given, idle) != PairingParameters.model_fields[idle].default:
         message = (
-            f"{idle} has no effect here: masks on both sides pair by min_iou, and all else by max_distance"
+            f"{metric}.{idle} has no effect here: "
+            "masks on both sides pair by min_iou, and all else by max_distance"
         )
         log.warning("parameter_unused", parameter=idle, message=message)
 

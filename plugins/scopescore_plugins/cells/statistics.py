@@ -8,9 +8,10 @@ import numpy as np
 from scopescore.data import Masks
 from scopescore.data.arrays import Columns
 from scopescore.plugin import Block, Parameters, Report, Undefined, ratio
-from scopescore_plugins.cells.cells import LabelCheck, block_cells
+from scopescore_plugins.cells.cells import block_cells
 from scopescore_plugins.cells.declarations import has_tracks
 from scopescore_plugins.cells.forest import Census
+from scopescore_plugins.cells.label_check import LabelCheck
 from scopescore_plugins.cells.tracks import Tracks
 from scopescore_plugins.growing import Table
 from scopescore_plugins.kernels.overlap import Objects, block_objects, find_overlap

@@ -6,7 +6,7 @@ from scopescore.data import Points
 from scopescore.data.arrays import Integers
 from scopescore.data.ordering import distinct
 from scopescore.errors import InputError
-from scopescore.plugin import Block
+from scopescore.plugin import Block, log
 
 
 class FramePairing:
@@ -21,12 +21,20 @@ class FramePairing:
     def __init__(self) -> None:
         self._frames_seen = 0
         self._unnumbered = ""
+        self._merged = False
 
     def add(self, block: Block[Points]) -> None:
         truth, result = block.truth, block.result
         # A first block is all there is in a batch call. In a live session later frames may still meet.
         if not self._frames_seen:
             require_shared_frame(truth, result)
+        if not self._merged and is_merged(result) and not is_merged(truth):
+            self._merged = True
+            log.warning(
+                "result_merged",
+                message="the result merges each blink into its first frame, so the truth's later frames "
+                "of that blink count as missed; export the result unmerged",
+            )
         self.frames = block.shared(frames_of)
         for side, points in (("result", result), ("truth", truth)):
             if points.frame is None and len(points):

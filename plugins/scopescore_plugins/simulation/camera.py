@@ -9,6 +9,7 @@ from scopescore.data import Points
 from scopescore.data.arrays import Floats, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import log
+from scopescore_plugins.field import warn_of_unit
 from scopescore_plugins.kernels.distinct import distinct_positions
 from scopescore_plugins.kernels.patches import add_patches
 from scopescore_plugins.simulation.optics import Optics
@@ -58,8 +59,8 @@ class Camera:
         self.offset = per_pixel(optics.offset, optics.noise_mean)
         self.dark_variance = float(self.background + self.noise_variance)
 
-    def spots(self, points: Points) -> Spots:
-        """The points as this camera sees them. Points without frames are one frame, numbered 1."""
+    def spots(self, points: Points, name: str = "result") -> Spots:
+        """The input `name` as this camera sees it. Points without frames are one frame, numbered 1."""
         frames = np.ones(len(points), np.int64) if points.frame is None else points.frame
         spots = Spots(self._positions(points), self._photons(points), frames)
         width = self.shape.widths(spots.positions)[:, :2].min(initial=np.inf)
@@ -82,11 +83,7 @@ class Camera:
             and len(points)
             and lateral.max() <= min(max(self.optics.pixels), field.min() / 50)
         ):
-            log.warning(
-                "unit_looks_wrong",
-                message="the positions name no unit and are taken to be in nm, but all lie in the frame's "
-                "very corner; if they are in pixels, set their pixel_size, and if in um, set it to 1000",
-            )
+            warn_of_unit("all lie in the frame's very corner", [name])
         return spots
 
     def windows(self, positions: Floats) -> Integers:

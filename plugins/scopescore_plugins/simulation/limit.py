@@ -35,7 +35,7 @@ class Limit:
     def report(self) -> Report:
         truth, result = self._blocks.whole()
         self._check(truth)
-        ugia = Ugia(self._camera, self._camera.spots(truth))
+        ugia = Ugia(self._camera, self._camera.spots(truth, "truth"))
         singular, rows = ugia.singular_frames, np.arange(len(truth))
         undefined = None
         if len(singular) and self._parameters.singular == "skip":

@@ -89,7 +89,7 @@ def _blink(camera: Camera, settings: MovieSettings, points: Points, seed: int) -
     check_size(
         len(points) * length * chain.p_active, "activations", "use fewer emitters, frames or activations"
     )
-    emitters = camera.spots(points)
+    emitters = camera.spots(points, "emitters")
     log.info(
         "blinking_planned",
         frames=length,
@@ -125,7 +125,7 @@ def _replay(camera: Camera, settings: MovieSettings, points: Points, seed: int) 
         log.warning(
             "frames_renumbered", shift=shift, message=f"frames count from 1, so all are moved by {shift:+}"
         )
-    spots = camera.spots(points)
+    spots = camera.spots(points, "emitters")
     spots = spots.take(np.argsort(spots.frames, kind="stable"))
     rows, emitter = distinct_positions(spots.positions)
     schedule = Schedule(length, spots.frames + shift, emitter, spots.photons)

@@ -61,7 +61,7 @@ def frames_of(files: Sequence[Path], by_name: bool) -> tuple[dict[Path, int], bo
 
 
 def two_files(first: Path, second: Path, what: str, could_be_named: bool = False) -> InputError:
-    other_way = ", or set by_name=true if the last numbers in their names are no frames" * could_be_named
+    other_way = ", or set by_name=true if the numbers in their names are no frames" * could_be_named
     return InputError(
         "DUPLICATE_FRAME",
         f"{first} and {second} are both {what}; pick one set of files with a quoted pattern{other_way}",

@@ -10,6 +10,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from scopescore.data import Masks, Source
+from scopescore.data.frame_names import frame_number
 from scopescore.data.images import ends_in_channels
 from scopescore.data.masks import AXES, check_images, check_pixels
 from scopescore.errors import InputError
@@ -40,9 +41,9 @@ def read_labels(location: Location, files: Sequence[Path], settings: ReaderSetti
             "so scores that need full outlines can mislead",
         )
     note_unused(location, files)
-    axes, shape = _layout(first, settings.axes) if len(files) == 1 else ("", ())
-    # A flat image is one frame with a name, whatever axes its movie has.
-    is_stack = "T" in axes and ((location.is_file and len(first.shape) > 2) or shape[0] > 1)
+    may_be_stack = len(files) == 1 and not _lacks_time(first, settings.axes or "")
+    axes, shape = _layout(first, settings.axes) if may_be_stack else ("", ())
+    is_stack = "T" in axes and (location.is_file or shape[0] > 1)
     masks = _stack(first, axes, shape) if is_stack else _file_by_file(files, first, settings)
     if settings.tracks:
         from scopescore.readers.cells.track_table import read_track_table
@@ -80,6 +81,12 @@ def _masks_among(files: Sequence[Path]) -> Sequence[Path]:
     return groups.get("_cp_masks") or groups.get("_masks") or groups.get("_seg") or lossless or files
 
 
+def _lacks_time(file: ImageFile, axes: str) -> bool:
+    """Whether the file is one frame of a movie with these axes, as it would be among others."""
+    is_volume = len(file.shape) == 3 and not file.has_time and frame_number(file.path.name) is not None
+    return "T" in axes.upper() and (len(file.shape) == 2 or (len(axes) == 4 and is_volume))
+
+
 def _stack(file: ImageFile, axes: str, shape: tuple[int, ...]) -> Masks:
     check_pixels(shape[1:], str(file.path))
     check_images(shape[0], str(file.path))
@@ -95,7 +102,7 @@ def _file_by_file(files: Sequence[Path], first: ImageFile, settings: ReaderSetti
     numbers, by_name = frames_of(files, settings.by_name)
     given = settings.axes and settings.axes.upper().removeprefix("T")
     # Only a frame number in its name shows that a file with three axes is no movie.
-    axes, shape = _layout(first, given, one_frame=not by_name)
+    axes, shape = _layout(first, given, one_frame=bool(given) or not by_name)
     if "T" in axes:
         raise InputError("INVALID_AXES", f"{first.path} is a whole movie; name one such file at a time")
     if len(axes) == 3 and not given:
@@ -150,7 +157,8 @@ def _layout(file: ImageFile, given: str | None, one_frame: bool = False) -> tupl
     if given:
         shape = [1] * (rank - 2) + shape if len(shape) == 2 else shape
         if len(shape) != rank:
-            raise InputError("INVALID_AXES", f"{file.path} is {size}, which is not {given.upper()}")
+            advice = "; each of several files is one frame, so name one movie at a time" * one_frame
+            raise InputError("INVALID_AXES", f"{file.path} is {size}, which is not {given.upper()}{advice}")
         return given.upper(), tuple(shape)
     if not 2 <= len(shape) <= (3 if one_frame else 4):
         wanted = "one frame has two or three" if one_frame else "labels have two to four"

@@ -7,7 +7,7 @@ from scopescore.data import Masks
 from scopescore.data.arrays import Columns, Integers
 from scopescore.errors import InputError
 from scopescore.plugin import Block, Report, Undefined, ratio
-from scopescore_plugins.cells.cells import SIDES, LabelCheck, count_in
+from scopescore_plugins.cells.cells import SIDES, count_in
 from scopescore_plugins.cells.ctc.accuracies import OVERALL, accuracies
 from scopescore_plugins.cells.ctc.biology import biological_scores
 from scopescore_plugins.cells.ctc.declaration import CTC, TOLERANCES, CtcParameters
@@ -16,6 +16,7 @@ from scopescore_plugins.cells.ctc.graph import Matches, edge_errors, object_erro
 from scopescore_plugins.cells.ctc.identity import identity_scores
 from scopescore_plugins.cells.ctc.outlines import outline_overlaps, require_result
 from scopescore_plugins.cells.forest import Census, Forest
+from scopescore_plugins.cells.label_check import LabelCheck
 from scopescore_plugins.cells.tallies import quotients
 from scopescore_plugins.growing import Column
 from scopescore_plugins.kernels.overlap import block_overlap

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from scopescore.data import Points
 from scopescore.data.arrays import Columns, Floats, Integers
 from scopescore.errors import InputError
-from scopescore.plugin import Block, Report, Undefined, log
+from scopescore.plugin import Block, Report, Undefined
 from scopescore_plugins.field import UnitCheck, doubt_size
 from scopescore_plugins.growing import Column, Table
 from scopescore_plugins.kernels import matching
 from scopescore_plugins.kernels.pairs import Pairs, by_runs
 from scopescore_plugins.localization.axes import in_xyz
-from scopescore_plugins.localization.frames import FramePairing, frames_of, is_merged, places
+from scopescore_plugins.localization.frames import FramePairing, frames_of, places
 from scopescore_plugins.localization.matched.declarations import ChallengeParameters
 from scopescore_plugins.localization.matched.tallies import IGNORED, MISSED, SUMS, Groups, scores, tally
 from scopescore_plugins.localization.neighbours import empty_side
@@ -38,16 +38,10 @@ class Challenge:
     def add(self, block: Block[Points]) -> None:
         pairing = block.accumulated(FramePairing)
         block.accumulated(UnitCheck)
-        if not self._result_rows and is_merged(block.result) and not is_merged(block.truth):
-            log.warning(
-                "result_merged",
-                message="the result merges each blink into its first frame, so the truth's later frames "
-                "of that blink count as missed; export the result unmerged",
-            )
         self._dimensions = block.result.dimensions
         border, extent = self._parameters.border, self._parameters.extent
         if border is not None and extent and not self._doubted:
-            self._doubted = doubt_size(in_xyz(block.truth, block.result), extent, border, "challenge.field")
+            self._doubted = doubt_size(in_xyz(block.truth, block.result), extent, "challenge.field")
         truths, strays = map(dict, block.shared(_outcomes, self._parameters))
         if self._parameters.pairs:
             truths["row"], strays["row"] = truths["row"] + self._truth_rows, strays["row"] + self._result_rows
