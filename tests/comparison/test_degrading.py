@@ -143,3 +143,25 @@ def test_channels_in_the_last_axis_are_blurred_each_by_itself(tmp_path, name, sh
     blurred = np.load(copy) if name.endswith("npy") else tifffile.imread(copy)
     assert not blurred[..., 1:].any()
     np.testing.assert_allclose(blurred[..., 9, 10, 0], np.exp(-0.5) / (2 * np.pi), rtol=1e-3)
+
+
+@pytest.mark.parametrize("alone", [True, False], ids=["file", "folder"])
+@pytest.mark.parametrize("axes", ["YXS", "YXC", "CYX", "TYXS", "TYXC", "YXZ"])
+def test_a_tiff_is_blurred_in_the_plane_that_it_states(tmp_path, axes, alone):
+    image = np.zeros([21 if axis in "YX" else 6 for axis in axes], np.float32)
+    image[tuple(10 if axis in "YX" else 0 for axis in axes)] = 1
+    (folder := tmp_path / "images").mkdir()
+    samples = {"planarconfig": "contig"} if "S" in axes else {}
+    for name in ["t0.tif"] if alone else ["t0.tif", "t1.tif"]:
+        tifffile.imwrite(folder / name, image, photometric="minisblack", metadata={"axes": axes}, **samples)
+    with tifffile.TiffFile(Movie(folder).degraded(tmp_path / "copy", 1, 1) / "t0.tif") as copy:
+        blurred = copy.asarray()
+    plane = blurred[tuple(slice(None) if axis in "YX" else 0 for axis in axes)]
+    np.testing.assert_allclose([plane.sum(), plane[9, 10]], [1, np.exp(-0.5) / (2 * np.pi)], rtol=1e-3)
+
+
+def test_a_colour_movie_that_was_written_frame_by_frame_keeps_its_frames(tmp_path):
+    for level in (10, 20, 30):
+        tifffile.imwrite(tmp_path / "movie.tif", np.full((9, 9, 3), level, np.uint8), append=True)
+    with tifffile.TiffFile(Movie(tmp_path / "movie.tif").degraded(tmp_path / "copy", 1, 1)) as copy:
+        assert [page.asarray().mean() for page in copy.pages] == [10, 20, 30]

@@ -67,7 +67,7 @@ class Movie:
         assert stack
         kept, frame = range(0, stack.shape[0], every), stack.shape[1:]
         shape, dtype = (len(kept), *frame), stack.image(frame).dtype.newbyteorder("=")
-        images = work.ahead(lambda at: _blurred(stack.image(frame, at), blur), kept)
+        images = work.ahead(lambda at: _blurred(stack.image(frame, at), blur, stack.axes), kept)
         if stack.format != "npy":
             write_stack(path, images, shape, dtype)
             return
@@ -86,7 +86,14 @@ def _as_stack(path: Path) -> ImageFile | None:
         if error.reason != "COLOUR_IMAGE":
             raise
         return None
-    return file if file and len(file.shape) - ends_in_channels(file.shape) > 2 else None
+    return file if file and len(file.shape) + min(_plane(file.shape, file.axes)) > 0 else None
+
+
+def _plane(shape: tuple[int, ...], axes: str) -> tuple[int, int]:
+    """Where y and x are. A TIFF calls its last axes YX by default, so only another statement is believed."""
+    if "X" in axes and "Y" in axes and not axes.endswith("YX"):
+        return axes.index("Y") - len(axes), axes.index("X") - len(axes)
+    return (-3, -2) if ends_in_channels(shape) else (-2, -1)
 
 
 def _is_array_file(path: Path) -> bool:
@@ -104,22 +111,23 @@ def _copy_image(original: Path, copy: Path, blur: float) -> None:
         if original.suffix.lower() == ".npy":
             np.save(copy, _blurred(np.load(original, allow_pickle=False), blur))
         elif _is_array_file(original):
-            with tifffile.TiffFile(original) as tiff:
-                pixels, axes = tiff.asarray(), tiff.series[0].axes
-            photometric = "rgb" if axes[-1] == "S" and pixels.shape[-1] > 2 else "minisblack"
-            tifffile.imwrite(copy, _blurred(pixels, blur), photometric=photometric)
+            with tifffile.TiffFile(original) as tiff, tifffile.TiffWriter(copy) as writer:
+                # A movie that was written frame by frame has a series for each.
+                for series in tiff.series:
+                    is_rgb = series.axes[-1] == "S" and series.shape[-1] in (3, 4)
+                    pixels = _blurred(series.asarray(), blur, series.axes)
+                    writer.write(pixels, photometric="rgb" if is_rgb else "minisblack")
         else:
             with Image.open(original) as image:
                 pixels = np.asarray(image.convert("RGB") if image.mode == "P" else image)
             Image.fromarray(_blurred(pixels, blur)).save(copy, quality=100)
 
 
-def _blurred(image: NDArray[Any], sigma: float) -> NDArray[Any]:
+def _blurred(image: NDArray[Any], sigma: float, axes: str = "") -> NDArray[Any]:
     """Within the image plane only, and in the image's own type."""
     from scipy.ndimage import gaussian_filter
 
     if not sigma:
         return image
-    plane = (-3, -2) if ends_in_channels(image.shape) else (-2, -1)
-    smooth: NDArray[Any] = gaussian_filter(image.astype(np.float64), sigma, axes=plane)
+    smooth: NDArray[Any] = gaussian_filter(image.astype(np.float64), sigma, axes=_plane(image.shape, axes))
     return (smooth if image.dtype.kind == "f" else np.rint(smooth)).astype(image.dtype.newbyteorder("="))

@@ -33,12 +33,24 @@ class ImageFile:
     shape: tuple[int, ...]
     decode: Callable[[int, int], NDArray[Any]]
     """Given (start, count), that stretch of the pixels in C order."""
-    has_channels: bool = False
-    """Whether the file calls a leading axis colour. That is often wrong, so `axes` overrules it."""
-    has_time: bool = False
-    """Whether the file calls an axis time, which no program does by default."""
+    axes: str = ""
+    """What a TIFF calls the last axes of `shape`."""
     stand_in: Callable[[], NDArray[Any]] | None = None
     """For NPY, which may also hold a table: gives an array of its shape and type, as whole as its numbers."""
+
+    @property
+    def has_channels(self) -> bool:
+        """Whether the file calls an axis colour. That is often wrong, so the setting `axes` overrules it."""
+        return self._has("CS")
+
+    @property
+    def has_time(self) -> bool:
+        """Whether the file calls an axis time, which no program does by default."""
+        return self._has("T")
+
+    def _has(self, names: str) -> bool:
+        sizes = zip(reversed(self.axes), reversed(self.shape), strict=False)
+        return any(axis in names and size > 1 for axis, size in sizes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the file anew, as what was parsed cannot be pickled."""
@@ -179,14 +191,12 @@ def _open_tiff(path: Path, file: BinaryIO, **flags: Any) -> ImageFile:
     # A movie that was written frame by frame has a series for each. Bare pages have one for each pixel type.
     if len({one.keyframe.shape if is_bare else one.shape for one in series}) > 1:
         raise InputError("SHAPE_MISMATCH", f"{path} holds images of different shapes; save each by itself")
-    named = {axis for axis, size in zip(first.axes, first.shape, strict=True) if size > 1}
-    claims = not named.isdisjoint("CS"), "T" in named
     shape = first.shape
     if len(series) == 1 and first.dataoffset is not None:
         if first.dataoffset + first.nbytes > tiff.filehandle.size:
             raise EOFError("its pixels end early")
         decode = partial(_read_contiguous, path, first.dataoffset, first.dtype.newbyteorder(tiff.byteorder))
-        return ImageFile(path, "tiff", shape, decode, *claims)
+        return ImageFile(path, "tiff", shape, decode, first.axes)
 
     pages: list[Any] = [each for one in series for each in one.pages]
     if len(series) > 1:
@@ -195,7 +205,7 @@ def _open_tiff(path: Path, file: BinaryIO, **flags: Any) -> ImageFile:
         raise EOFError("some of its pages are missing")
     if is_bare:
         pages.sort(key=lambda each: each.treeindex)
-    return ImageFile(path, "tiff", shape, partial(_read_pages, path, stream, pages, is_bare), *claims)
+    return ImageFile(path, "tiff", shape, partial(_read_pages, path, stream, pages, is_bare), first.axes)
 
 
 def _has_lost_pages(tiff: Any) -> bool:

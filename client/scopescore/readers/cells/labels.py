@@ -125,7 +125,7 @@ def _file_by_file(files: Sequence[Path], first: ImageFile, settings: ReaderSetti
 
 def frame_axes(file: ImageFile) -> str:
     """YX or ZYX, for a file whose format allows nothing else, whatever it calls its axes."""
-    return _layout(replace(file, has_channels=False, has_time=False), None, one_frame=True)[0]
+    return _layout(replace(file, axes=""), None, one_frame=True)[0]
 
 
 def read_frame(source: Path | ImageFile, axes: str) -> NDArray[Any]:
