@@ -31,7 +31,9 @@ def frame_reader(
         given = parameters | {"result": reading | settings}
         loader = Loader(metrics, given, lambda name: declared()[name]["inputs"]["types"])
         with repeats.unlogged():
-            return loader.load(path, "result").loaded()
+            data = loader.load(path, "result").loaded()
+        # It is the folder that was named. A file named by itself pairs with any truth of one frame.
+        return data.replace(source=replace(data.source, name=path.parent.name))
 
     def read(path: Path, by_name: bool) -> Input:
         nonlocal ahead

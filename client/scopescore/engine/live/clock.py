@@ -1,15 +1,15 @@
 """Which frame it is. As in a batch call, frames pair by number or by name, never on a guess."""
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from scopescore.data import Input, Points
-from scopescore.data.frame_names import stem
 from scopescore.data.numbers import LARGEST_WHOLE
+from scopescore.engine.live.namesakes import Namesakes
 from scopescore.engine.numbering import numbered_by_user
 from scopescore.errors import InputError
+from scopescore.events import log
 
 
 class Clock:
@@ -26,6 +26,9 @@ class Clock:
         """By format. The first file decides, as it does for a whole folder."""
         self._unshifted: set[str] = set()
         """The formats that kept their numbers because no truth had come to say how it counts."""
+        self._namesakes = None if self._truth is None else Namesakes(self._truth)
+        self._doubts_one = False
+        """Whether frame 1 is taken for the first only because someone's numbers begin there."""
         if self._truth is not None:
             source, first = self._truth.source, int(self._truth.frames[0])
             moved = source.settings.get("frame_shift", 0)
@@ -34,6 +37,7 @@ class Clock:
             else:
                 # A truth that begins later may be sparse, and then says nothing of where the movie begins.
                 self._next = first if {first, first - moved} & {0, 1} else None
+            self._doubts_one = self._next == 1 and not source.stack and numbered_by_user(self._truth)
 
     def stamp(self, result: Input, truth: Input | None, number: int | None) -> tuple[Input, Input | None]:
         """Both sides with their frame numbers: `number`, else those that they carry, else the next.
@@ -51,14 +55,20 @@ class Clock:
         except InputError:
             self.skip(number)
             raise
-        self.skip(last, last - first + 1)
+        self._advance(last, last - first + 1)
         if has_its_own:
             self._place = None
         if self.last is not None and first <= self.last:
             raise InputError("FRAME_OUT_OF_ORDER", f"frame {first} came after frame {self.last} was scored")
         return result, truth
 
-    def skip(self, number: int | None, count: int = 1) -> None:
+    def skip(self, number: int | None) -> None:
+        """Pass over a frame that is not scored. Its `number` still says where the next one is."""
+        if number is not None:
+            self._place = None
+        self._advance(number, 1)
+
+    def _advance(self, number: int | None, count: int) -> None:
         """Pass over `count` frames that end with `number`, or else over the next."""
         if self._place is not None:
             self._place += count
@@ -86,23 +96,37 @@ class Clock:
                 )
             shift = 0 if number is None else number - span(result, truth)[0]
             return _moved(result, shift), _moved(truth, shift)
-        if number is None and self._pairs_by_name(result):
-            number = self._namesake(result)
+        if number is None and self._namesakes:
+            number = self._namesakes.number_of(
+                result, is_first=self.last is None, follows_number=self._place is None
+            )
         if number is None and _is_numbered(result):
             # A true table without rows still says how its format counts.
             tells = truth is not None and truth.source.first_frame is not None and not truth.source.stack
             result = self._like(truth if tells else self._truth, result)
         else:
-            result = _starting_at(result, self._following() if number is None else number)
+            result = _starting_at(result, self._following(result) if number is None else number)
         return result, None if truth is None else _starting_at(truth, int(result.frames[0]))
 
-    def _following(self) -> int:
-        if self._next is None:
-            assert self._truth is not None
+    def _following(self, result: Input) -> int:
+        if self._next is not None and not (
+            self._doubts_one and result.source.stack and self._place is not None
+        ):
+            return self._next
+        assert self._truth is not None
+        # A batch call tells by the stack's length whether its first image is 0 or 1. That is still open here.
+        frames = self._truth.frames
+        if self._next is None or frames[-1] != len(frames):
             raise InputError(
                 "AMBIGUOUS_FRAMES",
-                f"the truth begins at frame {self._truth.frames[0]}, and this frame has no number; "
+                f"the truth begins at frame {frames[0]} and may be sparse, and this frame has no number; "
                 "give the first frame its number, as the truth counts",
+            )
+        if self._next + len(result.frames) - 1 > frames[-1]:
+            log.warning(
+                "first_frame_assumed",
+                message="the first image was taken for frame 1, but more images have come than the truth "
+                "has; if the movie begins at 0, start again and give the first frame that number",
             )
         return self._next
 
@@ -122,29 +146,6 @@ class Clock:
                 )
             self._shifts[written_as] = shift
         return _moved(result, self._shifts[written_as])
-
-    def _pairs_by_name(self, result: Input) -> bool:
-        if self._truth is None or not result.source.frame_names:
-            return False
-        sources = self._truth.source, result.source
-        return any(source.stack and source.frame_names for source in sources) and not any(
-            source.shifted_by_caller for source in sources
-        )
-
-    def _namesake(self, result: Input) -> int:
-        names = result.source.frame_names
-        if len(names) > 1 or stem(names[0]) not in self._number_of:
-            raise InputError(
-                "NO_SHARED_FRAME",
-                "files that do not all end in a frame number pair by name, one at a time, but "
-                f"{names[-1]} has no namesake in the truth; name them alike, or number them",
-            )
-        return self._number_of[stem(names[0])]
-
-    @cached_property
-    def _number_of(self) -> dict[str, int]:
-        assert self._truth is not None
-        return dict(zip(map(stem, self._truth.source.frame_names), self._truth.frames.tolist(), strict=False))
 
 
 def span(result: Input, truth: Input | None) -> tuple[int, int]:

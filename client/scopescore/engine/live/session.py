@@ -9,10 +9,11 @@ from scopescore.data import Input, Points
 from scopescore.engine.conventions import is_blank
 from scopescore.engine.live.clock import Clock, span
 from scopescore.engine.live.repeats import Repeats
-from scopescore.engine.live.totals import Frame, Totals, has_ids
+from scopescore.engine.live.totals import Frame, Totals
+from scopescore.engine.live.tracks import LinkedFiles, awaits_ids, has_ids
 from scopescore.engine.provenance import provenance
 from scopescore.engine.request import Request
-from scopescore.engine.scoring import finish
+from scopescore.engine.scoring import finish, score
 from scopescore.errors import InputError, unknown_name
 from scopescore.events import log
 from scopescore.scores import Scores, Update
@@ -36,7 +37,9 @@ class Session:
         """The frames so far, while a side has not yet shown its layout and the totals may be set up anew."""
         self._offered = self._count = self._truth_frames = self._without_truth = 0
         self._sizes = {"truth": 0, "result": 0}
-        self._tracked_in: dict[str, str] = {}
+        self._linked = LinkedFiles()
+        self._lone: Input | None = None
+        """The only frame so far, as it came, if by its number it missed a truth of one frame."""
         self._repeats.news(_reader_events(truth=truth))
 
     def prepare(self) -> None:
@@ -54,26 +57,35 @@ class Session:
             self.skip(number)
             raise InputError("INVALID_PARAMETER", "the truth was given up front, so frames bring none")
         self._offered += 1
+        given, self._lone = result, None
         with events.collect() as logs, self._repeats.unlogged():
             result, truth = self._clock.stamp(result, truth, number)
             frame = Frame(truth, result, *span(result, truth))
-            self._check_tracks(truth=truth, result=result)
+            self._linked.check(truth=truth, result=result)
             totals, examples = self._set_up(frame)
             own = totals.add(frame, totals_only=self._totals_only)
             self._accept(totals, examples, frame)
             total = totals.due(self._count, self._every)
+        if self._offered == 1 == self._without_truth and number is None and self._truth is not None:
+            self._lone = given if len(given.frames) == len(self._truth.frames) == 1 else None
         news = self._repeats.news([*_reader_events(truth=truth, result=result), *logs])
         return Update(frame.first, frame.last, Scores(own, news, {}), Scores(total, [], {}))
 
     def skip(self, number: int | None = None) -> None:
         """Note a frame that could not even be read, or that the caller left out."""
         self._offered += 1
+        self._lone = None
         self._clock.skip(number)
 
     def finish(self) -> Scores:
         """What the batch call gives for the same frames, tables included."""
         if self._totals is None:
             raise InputError("FRAMES_MISSING", "the session ended without a frame that could be scored")
+        if self._lone is not None:
+            # Two lone frames may pair whatever their numbers, and only now is it known that it stays alone.
+            with self._repeats.unlogged():
+                scores = score(self._request, self._truth, self._lone)
+            return Scores(scores.metrics, scores.logs, scores.provenance | {"updates": 1})
         with events.collect() as logs, self._repeats.unlogged():
             self._totals.first_look.finish()
             self._warn_of_gaps()
@@ -84,20 +96,6 @@ class Session:
             scores = finish(self._totals.tasks, [], self._provenance())
         self._repeats.news(logs)
         return Scores(scores.metrics, self._repeats.summary(), scores.provenance)
-
-    def _check_tracks(self, **sides: Input | None) -> None:
-        """Some readers number the tracks themselves, from links, and so each file's numbers are its own."""
-        for side, data in sides.items():
-            if not isinstance(data, Points) or data.id is None or not len(data):
-                continue
-            source = data.source
-            from_links = source.format in ("trackmate", "cellprofiler") or "previous" in source.columns
-            if from_links and self._tracked_in.setdefault(side, source.digest) != source.digest:
-                raise InputError(
-                    "INPUT_INCOMPLETE",
-                    f"{side}: tracks that are built from links cannot go on from one file to the next; "
-                    "score the whole movie",
-                )
 
     def _set_up(self, frame: Frame) -> tuple[Totals, dict[str, Input]]:
         """The totals to add to: new ones if this frame is the first to show a side's layout."""
@@ -134,9 +132,9 @@ class Session:
         if self._backlog is not None:
             self._backlog.append(frame)
             awaits_truth = needs_truth and self._truth is None and (truth is None or is_blank(truth))
-            awaits_ids = _awaits_ids(result) or (self._truth is None and _awaits_ids(truth))
+            untracked = awaits_ids(result) or (self._truth is None and awaits_ids(truth))
             # Masks are too large to keep, and have only one layout.
-            if not (isinstance(result, Points) and (is_blank(result) or awaits_truth or awaits_ids)):
+            if not (isinstance(result, Points) and (is_blank(result) or awaits_truth or untracked)):
                 self._backlog = None
 
     def _warn_of_gaps(self) -> None:
@@ -165,14 +163,7 @@ class Session:
 
 
 def _shows_more(data: Input, known: Input) -> bool:
-    return (is_blank(known) or (_awaits_ids(known) and has_ids(data))) and not is_blank(data)
-
-
-def _awaits_ids(data: Input | None) -> bool:
-    """Whether a table of cells has a place for track ids, but none of its cells has one."""
-    if data is None or has_ids(data) or data.source.format != "yit":
-        return False
-    return "id" in data.source.columns or "tracks" in data.source.settings
+    return (is_blank(known) or (awaits_ids(known) and has_ids(data))) and not is_blank(data)
 
 
 def _reader_events(**sides: Input | None) -> list[events.Event]:

@@ -11,6 +11,7 @@ from scopescore.data.numbers import LARGEST_WHOLE
 from scopescore.engine.blocks import blocks, nothing_like
 from scopescore.engine.conventions import Conventions, is_blank
 from scopescore.engine.live.first_look import FirstLook
+from scopescore.engine.live.tracks import tracked_like
 from scopescore.engine.request import Job, Request, refusal
 from scopescore.engine.task import Task
 from scopescore.errors import InputError
@@ -179,14 +180,7 @@ class Totals:
             raise InputError(
                 "WRONG_INPUT_TYPE", f"this frame is {data.type}, but the session scores {example.type}"
             )
-        if isinstance(data, Points) and data.id is None and data.source.format == "yit" and has_ids(example):
-            # As in a folder that is read whole, one table without ids holds cells without a track.
-            data = data.replace(id=np.full(len(data), -1))
-        return self._conventions.apply(data, side)
-
-
-def has_ids(data: Input) -> bool:
-    return isinstance(data, Points) and data.id is not None
+        return self._conventions.apply(tracked_like(example, data), side)
 
 
 def _once_it_meets(truth: Input | None, result: Input, up_front: bool) -> Input:
