@@ -221,6 +221,12 @@ def test_masks_of_other_dimensions_get_advice_that_fits_them(score, truth, resul
     assert words in refusal(score, truth, result, "segmentation")[1]
 
 
+@pytest.mark.parametrize("given", [True, [True, 100]])
+def test_true_is_no_number_where_one_number_stands_for_two(given):
+    with pytest.raises(InputError, match=r"pixel_size .* must be a number"):
+        scopescore.simulate("helix", {"pixel_size": given})
+
+
 def test_a_faulty_reader_setting_names_its_side_once():
     with pytest.raises(InputError, match=r"^result\.shift cannot"):
         scopescore.score([[0, 0]], [[0, 0]], "rmsmd", {"result": {"shift": "1,1"}})

@@ -8,7 +8,7 @@ import pytest
 
 import scopescore
 from scopescore import Masks, Points, ScopescoreError
-from scopescore.plugin import Inputs, Pooling, Report, Simulator, Value, hookimpl
+from scopescore.plugin import Inputs, Live, Pooling, Report, Simulator, Value, hookimpl
 from scopescore.plugin.registry import Registry
 from tests.plugins.faulty import metric
 
@@ -25,6 +25,13 @@ def offering(declared, hook="scopescore_metrics"):
         ({"values": {"n": "a count"}}, "n must be declared as Value"),
         ({"parameters": pydantic.BaseModel}, "subclass of scopescore.plugin.Parameters"),
         ({"version": 2}, "version must be text"),
+        ({"version": ""}, "version must be text"),
+        ({"values": ["n"]}, "values must be a dict"),
+        ({"tables": ["t"]}, "tables must be a dict"),
+        ({"live": Live(pools=True)}, "live.pools must be a function"),
+        ({"inputs": Inputs(lacks="frames")}, "inputs.lacks must be a function"),
+        ({"inputs": Inputs(unsuited=True)}, "inputs.unsuited must be a function"),
+        ({"inputs": Inputs(types=())}, "inputs.types must list"),
         ({"live": True}, "must be a Live"),
         ({"inputs": Inputs(types="points")}, "inputs.types must be a tuple"),
         ({"inputs": Inputs(default_for=("localization",))}, "some of localizations"),
@@ -37,6 +44,20 @@ def offering(declared, hook="scopescore_metrics"):
 def test_a_faulty_declaration_is_refused_when_it_loads(slip, words):
     with pytest.raises(ScopescoreError, match=f"mine: .*{words}"):
         offering([metric("mine", **slip)])
+
+
+def test_what_is_no_declaration_is_named():
+    with pytest.raises(ScopescoreError, match=r"'mine': a hook must give a Metric"):
+        offering({"mine": metric("mine")})
+    with pytest.raises(ScopescoreError, match="outputs must be a dict"):
+        offering([Simulator(name="mine", summary="", generate=dict, outputs=["a"])], "scopescore_simulators")
+
+
+def test_a_metric_that_needs_no_truth_never_sees_one_of_another_type():
+    seen = metric("mine", add=lambda n, block: n + len(block.truth.coordinates), inputs=Inputs(truth=False))
+    truth, result = Masks(np.ones((2, 2), int)), Points([[1, 1]])
+    scores = scopescore.score(truth, result, ["mine", "segmentation"], registry=offering([seen]))
+    assert (scores["mine"].values, scores["segmentation"].values["f"]) == ({"n": 0}, 1)
 
 
 def test_a_pooling_from_a_function_is_checked_too():

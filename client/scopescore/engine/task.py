@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from scopescore.data import Input
+from scopescore.engine.blocks import nothing_like
 from scopescore.engine.request import Job
 from scopescore.errors import ScopescoreError, not_installed
 from scopescore.events import current_metric, log
@@ -24,9 +25,13 @@ class Task:
         self.metric, self.parameters, self.unit = job.metric, job.parameters, unit
         self.error = refusal
         self.seconds = 0.0
+        self._totals_without_truth: dict[Hashable, Any] = {}
         self._attempt(self._open)
 
     def add(self, block: Block[Input]) -> None:
+        if block.truth.type not in (inputs := self.metric.inputs).types and not inputs.truth:
+            # That truth is there for other metrics.
+            block = Block(nothing_like(block.result), block.result, self._totals_without_truth)
         self._attempt(lambda: self._scorer.add(block))
 
     def score(self, *, brief: bool = False) -> Score:

@@ -18,9 +18,7 @@ class Parameters(BaseModel):
     def _no_flag_for_a_number(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
         """pydantic would take true for 1."""
         value = validate(given)
-        several = isinstance(given, list | tuple) and isinstance(value, list | tuple)
-        pairs = zip(given, value, strict=False) if several else [(given, value)]
-        if any(type(before) is bool and type(after) in (int, float) for before, after in pairs):
+        if _took_flag_for_number(given, value):
             raise ValueError("it must be a number")
         return value
 
@@ -47,3 +45,10 @@ class Parameters(BaseModel):
         raise InputError(
             "INVALID_PARAMETER", f"{owner}.{name} cannot be {given[name]!r:.80}: {message}{meaning}"
         )
+
+
+def _took_flag_for_number(given: Any, value: Any) -> bool:
+    if not isinstance(value, list | tuple):
+        return type(given) is bool and type(value) in (int, float)
+    # One number often stands for all of several.
+    return any(map(_took_flag_for_number, given if isinstance(given, list | tuple) else [given], value))
