@@ -14,6 +14,8 @@ from numpy.typing import NDArray
 from scopescore import work
 from scopescore.data import Images, Points
 from scopescore.errors import InputError
+from scopescore.events import log
+from scopescore.readers.location import digest
 from scopescore.scores import Scores, Table
 from scopescore.simulation import Simulation
 
@@ -46,22 +48,41 @@ def save_simulation(simulation: Simulation, folder: Path, overwrite: bool) -> li
             writers[f"{name}.csv"] = partial(_write_table, _as_table(data))
         else:
             writers[f"{name}.tif"] = partial(_write_images, data)
-    record = {"files": list(writers), "logs": simulation.logs, "provenance": simulation.provenance}
-    writers[RECORD] = lambda path: path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+    def write_record(path: Path) -> None:
+        files = {name: digest([_draft(folder / name)]) for name in writers}
+        record = {"files": files, "logs": simulation.logs, "provenance": simulation.provenance}
+        path.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
     earlier = _earlier_outputs(folder)
-    saved = _save(writers, folder, overwrite)
-    # An earlier movie beside this truth would pass for its own.
-    for path in earlier - set(saved):
-        path.unlink()
+    saved = _save(writers | {RECORD: write_record}, folder, overwrite)
+    for path, written in earlier.items():
+        _remove_stale(path, written, saved)
     return saved
 
 
-def _earlier_outputs(folder: Path) -> set[Path]:
+def _earlier_outputs(folder: Path) -> dict[Path, str]:
+    """With the digest that each had when it was written. Another program's record names none."""
     try:
-        names = set(json.loads((folder / RECORD).read_bytes())["files"])
-        return {path for path in folder.iterdir() if path.name in names and path.is_file()}
+        record = json.loads((folder / RECORD).read_bytes())
+        files = record["files"] if record["provenance"]["simulator"] else {}
+        return {path: files[path.name] for path in folder.iterdir() if path.name in files}
     except (OSError, ValueError, LookupError, TypeError):
-        return set()
+        return {}
+
+
+def _remove_stale(path: Path, written: str, saved: Iterable[Path]) -> None:
+    """An earlier movie beside this truth would pass for its own. Only the very bytes that we wrote may go."""
+    try:
+        if any(map(path.samefile, saved)):
+            return
+        if path.is_file() and not path.is_symlink() and digest([path]) == written:
+            path.unlink()
+            return
+        why = "it is not as the last one wrote it"
+    except OSError as error:
+        why = str(error.strerror)
+    log.warning("stale_file", message=f"{path} is not from this simulation, but is left there: {why}")
 
 
 def _save(writers: Mapping[str, Callable[[Path], object]], folder: Path, overwrite: bool) -> list[Path]:
@@ -73,7 +94,7 @@ def _save(writers: Mapping[str, Callable[[Path], object]], folder: Path, overwri
             raise InputError("INVALID_NAME", f"{name!r} is not a safe name for a file")
         if path.exists() and not overwrite:
             raise InputError("FILE_EXISTS", f"{path} already exists; choose another folder, or overwrite it")
-    drafts = [path.with_name(f".{path.name}.partial") for path in paths]
+    drafts = list(map(_draft, paths))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         try:
@@ -85,6 +106,10 @@ def _save(writers: Mapping[str, Callable[[Path], object]], folder: Path, overwri
                 draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError("UNWRITABLE", f"cannot write to {folder}: {error.strerror or error}") from None
+
+
+def _draft(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
 
 
 def _as_table(points: Points) -> Table:

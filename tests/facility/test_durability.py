@@ -288,6 +288,13 @@ def test_a_copy_to_an_impossible_place_is_an_error_and_no_traceback(sqlite_site,
         assert reason(backup.restore, copy, target, "") == "UNWRITABLE"
 
 
+def test_a_link_to_a_missing_disk_outlives_a_failed_restore(sqlite_site, tmp_path):
+    backup.back_up(sqlite_site.data, "", copy := tmp_path / "copy")
+    (link := tmp_path / "data").symlink_to(tmp_path / "unmounted/store")
+    assert reason(backup.restore, copy, link, "") == "UNWRITABLE"
+    assert link.is_symlink()
+
+
 def test_the_sweep_takes_only_what_a_dead_server_left(site):
     store, scratch = site.store, site.data / "scratch"
     kept, busy, dead = add_reference(store, "kept"), store.folder.scratch(), store.folder.scratch()

@@ -28,9 +28,11 @@ def simulate(
     tags: options.Tags = None,
 ) -> None:
     """Simulate a truth, and estimates at the information limit."""
+    from scopescore.writers import RECORD
+
     # Messages call a parameter NAME.PARAMETER, as they do a metric's.
     parameters = {key.removeprefix(f"{name}."): value for key, value in options.assignments(settings).items()}
-    if (out / "simulation.json").exists() and not overwrite:
+    if (out / RECORD).exists() and not overwrite:
         raise InputError(
             "FILE_EXISTS", f"{out} already holds a simulation; choose another folder, or --overwrite"
         )

@@ -21,10 +21,10 @@ _MOST_PASSES = 10
 def back_up(data: Path, url: str, target: Path) -> None:
     """`target` appears only once it is complete."""
     require_store(data)
-    if os.access(target, os.F_OK):
+    if os.path.lexists(target):
         raise InputError("FILE_EXISTS", f"{target} already exists; name a new folder")
     draft = target.with_name(f"{target.name}.partial")
-    if os.access(draft, os.F_OK):
+    if os.path.lexists(draft):
         raise InputError("FILE_EXISTS", f"{draft} is left from an interrupted backup; remove it")
     with _filling(draft) as folder, closing(Store(data, url).database) as source:
         _copy(source, data, folder, "")
@@ -49,7 +49,8 @@ def restore(backup: Path, data: Path, url: str) -> None:
 @contextmanager
 def _filling(path: Path) -> Iterator[Folder]:
     """A new store's folder. After a failure it is as it was, so that the command can be repeated."""
-    existed = os.access(path, os.F_OK)
+    # Not `exists`: a link to a disk that is not mounted would be removed as our own.
+    existed = os.path.lexists(path)
     # The folder may be a disk of its own.
     before = set(path.glob("lost+found")) if existed else set()
     if existed and set(path.glob("*")) - before:
