@@ -39,6 +39,6 @@ def unknown_name(reason: str, what: str, name: str, known: Iterable[str]) -> Inp
 def not_installed(error: ModuleNotFoundError) -> ScopescoreError:
     return ScopescoreError(
         "NOT_INSTALLED",
-        f"this needs the module {error.name}, which is not installed; if this is the light install, "
-        "score through a server (--server or connect), or install scopescore with its dependencies",
+        f"this needs the module {error.name}, which is not installed; the light install only reads files "
+        "and calls a server (--server or connect), so for more, install scopescore with its dependencies",
     )

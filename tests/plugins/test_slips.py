@@ -129,6 +129,27 @@ def test_a_metric_that_writes_to_its_input_spoils_neither_the_others_nor_the_cal
 
 
 @pytest.mark.parametrize(
+    "part",
+    [
+        lambda masks: masks.frame,
+        lambda masks: masks.frames,
+        lambda masks: masks.lineage.end,
+        lambda masks: masks.parts["outlines"][0],
+    ],
+    ids=["frame", "frames", "lineage", "outlines"],
+)
+def test_what_accompanies_the_pixels_is_read_only_too(part):
+    def made(**more):
+        return Masks(np.ones((1, 2, 2), np.uint8), "TYX", frame=[1], **more)
+
+    truth = made(lineage=[[1, 1, 1, 0]], parts={"outlines": made()})
+    writer = metric("mine", add=lambda _, block: part(block.truth).fill(0), inputs=Inputs(types=("masks",)))
+    scores = scopescore.score(truth, made(), ["mine", "statistics"], registry=offering([writer]))
+    assert "read-only" in scores["mine"].error.message
+    assert part(truth).all()
+
+
+@pytest.mark.parametrize(
     ("reader", "words"),
     [
         (lambda self, location: location.head.startswith("X"), "the reader of lab failed on .*TypeError"),

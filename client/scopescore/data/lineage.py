@@ -71,6 +71,12 @@ class Lineage(Part):
     def renumbered(self, shift: int) -> Self:
         return self.replace(begin=self.begin + shift, end=self.end + shift)
 
+    def sealed(self) -> Self:
+        """In place, since the columns are its own and every frame's block shares the table."""
+        for name in COLUMNS:
+            getattr(self, name).setflags(write=False)
+        return self
+
     @cached_property
     def _rising_bounds(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         return np.sort(self.begin), np.sort(self.end)

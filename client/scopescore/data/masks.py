@@ -101,7 +101,7 @@ class Masks(Images, Input):
     def frames(self) -> NDArray[np.int64]:
         if not len(self) and isinstance(outlines := self.parts.get("outlines"), Masks):
             return outlines.frames
-        return np.unique(self.frame) if len(self.frame) > 1 else self.frame
+        return read_only(np.unique(self.frame) if len(self.frame) > 1 else self.frame)
 
     @property
     def lineage(self) -> Lineage | None:
@@ -137,7 +137,7 @@ class Masks(Images, Input):
         )
 
     def sealed(self) -> Self:
-        twin = self._twin()
+        twin = super().sealed()
         twin.loaders = [partial(_read_only, load) for load in self.loaders]
         return twin
 

@@ -10,6 +10,8 @@ from typing import Any, ClassVar, Literal, Self, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
+from scopescore.data.arrays import read_only
+
 Outcome = TypeVar("Outcome")
 
 Kind = Literal["localizations", "cells", "markers", "unknown"]
@@ -79,7 +81,7 @@ class Part(ABC):
         return deepcopy(self.loaded())
 
     def sealed(self) -> Self:
-        """The same with read-only views of its points or pixels."""
+        """The same with read-only views of its arrays."""
         return self
 
     def kept(self) -> Self:
@@ -140,6 +142,15 @@ class Input(Part):
     @abstractmethod
     def frames(self) -> NDArray[np.int64]:
         """The rising numbers of the frames that were looked at, empty ones included."""
+
+    def sealed(self) -> Self:
+        twin = self._twin()
+        vars(twin).update(
+            (name, read_only(value)) for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        )
+        if self.parts:
+            twin.parts = self._each_part(lambda part: part.sealed())
+        return twin
 
     def _each_part(self, change: Callable[[Part], Part]) -> dict[str, Part]:
         return {name: change(part) for name, part in self.parts.items()}

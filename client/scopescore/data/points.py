@@ -87,7 +87,7 @@ class Points(Input):
         if self.frame is None:
             return _NONE
         frames = distinct(self.frame)
-        return np.union1d(frames, self.empty_frames) if len(self.empty_frames) else frames
+        return read_only(np.union1d(frames, self.empty_frames) if len(self.empty_frames) else frames)
 
     def take(self, rows: NDArray[Any] | slice) -> Self:
         """The chosen rows, with all their columns."""
@@ -116,10 +116,7 @@ class Points(Input):
         )
 
     def sealed(self) -> Self:
-        twin = self._twin()
-        twin.coordinates = read_only(self.coordinates)
-        twin.frame = None if self.frame is None else read_only(self.frame)
-        twin.id = None if self.id is None else read_only(self.id)
+        twin = super().sealed()
         twin.attributes = {name: read_only(values) for name, values in self.attributes.items()}
         return twin
 

@@ -28,7 +28,7 @@ def pair_frames(truth: Input, result: Input) -> tuple[Input, Input]:
     if any(source.stack and source.frame_names for source in (wanted, found)):
         return truth, _by_name(truth, result, wanted.frame_names, found.frame_names)
     if wanted.stack and found.stack:
-        names = _given_names(truth), _given_names(result)
+        names = given_names(truth), given_names(result)
         named_alike = names[0] != names[1] and set(map(stem, names[0])) & set(map(stem, names[1]))
         return truth, _by_name(truth, result, *names) if named_alike else result
     if wanted.stack and numbered_by_user(result):
@@ -90,7 +90,7 @@ def _count_from(numbered: Input, side: str, stack: Input) -> int:
     )
 
 
-def _given_names(stack: Input) -> Sequence[str]:
+def given_names(stack: Input) -> Sequence[str]:
     """What a caller called the images of a stack in memory, if that tells them apart."""
     names = stack.names if isinstance(stack, Masks) and not stack.source.format else []
     unnamed = all(re.fullmatch(r"frame -?\d+", name) for name in names)

@@ -6,7 +6,7 @@ from functools import cached_property
 from scopescore.data import Input
 from scopescore.data.frame_names import stem
 from scopescore.engine.conventions import is_blank
-from scopescore.engine.numbering import _given_names
+from scopescore.engine.numbering import given_names
 from scopescore.errors import InputError
 
 _IN_ORDER = "or set truth.frame_shift=0 to pair them in the truth's order"
@@ -15,7 +15,7 @@ _IN_ORDER = "or set truth.frame_shift=0 to pair them in the truth's order"
 class Namesakes:
     def __init__(self, truth: Input) -> None:
         self._truth, source = truth, truth.source
-        self._given = _given_names(truth) if source.stack and not source.frame_names else ()
+        self._given = given_names(truth) if source.stack and not source.frame_names else ()
         self._only_names = source.stack and bool(source.frame_names)
         """Whether the truth's frames are numbered by nothing but the alphabet."""
 
@@ -33,7 +33,7 @@ class Namesakes:
                 else None
             )
         if self._given:
-            return self._find(names) if found.stack and (names := _given_names(result)) else None
+            return self._find(names) if found.stack and (names := given_names(result)) else None
         if follows_number or is_blank(result) or (is_first and len(wanted.frame_names) == 1):
             return None
         raise InputError(
