@@ -27,11 +27,7 @@ class Namesakes:
         if wanted.shifted_by_caller or found.shifted_by_caller:
             return None
         if found.frame_names:
-            return (
-                self._find(found.frame_names)
-                if found.stack or (wanted.stack and wanted.frame_names)
-                else None
-            )
+            return self._find(found.frame_names) if found.stack or self._only_names else None
         if self._given:
             return self._find(names) if found.stack and (names := given_names(result)) else None
         if follows_number or is_blank(result) or (is_first and len(wanted.frame_names) == 1):
