@@ -12,6 +12,7 @@ from numba.core.runtime.nrt import rtsys
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from scopescore import work
+from scopescore.data import arrays
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,9 +55,7 @@ class _BareCache(FunctionCache):
 
 def read_only(values: ArrayLike, dtype: DTypeLike | None = None) -> NDArray[Any]:
     """A contiguous, aligned, read-only view, so that arrays of any origin share one compiled kernel."""
-    view = np.require(values, dtype, ["C", "A", "E"]).view()
-    view.flags.writeable = False
-    return view
+    return arrays.read_only(np.require(values, dtype, ["C", "A", "E"]))
 
 
 class _Announcer(event.Listener):
